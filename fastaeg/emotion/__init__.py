@@ -1,0 +1,1 @@
+"""From theta to emotion: ratings, encoders and models."""
