@@ -133,7 +133,7 @@ class Ratings:
         listeners = None
         if any(part.listeners is not None for part in parts):
             listeners = tuple(name for part in parts for name in part.listeners or ("",) * len(part))
-        origins = {}
+        origins: dict[str, str] = {}
         for part in reversed(parts):
             origins.update(zip(part.clips, part.origins or (), strict=False))
         return cls(

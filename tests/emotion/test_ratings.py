@@ -14,7 +14,7 @@ def mixed():
     return Ratings.concatenate(
         [
             Ratings.from_points(
-                [[0.1, 0.2], [0.5, -1], [0.3, 0.8]], clips="b a b".split(), listeners=[*"xyz"]
+                [[0.1, 0.2], [0.5, -1], [0.3, 0.8]], clips=["b", "a", "b"], listeners=[*"xyz"]
             ),
             Ratings.from_moments(
                 [[0.2, 0.4], [0, 0]], [[0.1, 0.3], [0.2, 0]], counts=[6, 2], clips=["c", "b"]
@@ -47,7 +47,7 @@ def test_points_are_sorted_and_have_the_clip_moments(mixed):
         x, w = points[index == clip], weights[index == clip]
         assert_allclose(means[clip], np.average(x, axis=0, weights=w))
         assert_allclose(covariances[clip], np.cov(x.T, aweights=w, bias=True), atol=1e-15)
-    assert_allclose(covariances[2], np.diag([0.01, 0.09]))
+    assert_allclose(covariances[2], np.diag([0.01, 0.09]), atol=1e-15)
     assert_allclose(means[3], np.array([-1, 1]) * halfnorm(scale=0.5).mean())
     assert_allclose(covariances[3], np.eye(2) * halfnorm(scale=0.5).var())
 
