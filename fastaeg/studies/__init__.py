@@ -1,0 +1,1 @@
+"""Listening studies: reading their tables and matching them to audio."""
