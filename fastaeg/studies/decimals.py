@@ -27,7 +27,7 @@ def parse_number(cell: str) -> float | None:
 
 def _plain(text: str) -> str:
     # float() would read "1_2" as 12.
-    return text.replace(",", ".").replace("\u2212", "-").replace("_", "?")
+    return text.replace(",", ".").replace("\u2212", "-").replace("\uff0e", ".").replace("_", "?")
 
 
 class NumberReader:
@@ -55,7 +55,7 @@ class NumberReader:
         numbers = [parse_number(cell) for cell in cells]
         if None in numbers:
             i = numbers.index(None)
-            raise TableError(f"{where(i)}: {cells[i][:80]!r} is not a finite number")
+            raise TableError(f"{where(i)}: {cells[i][:80]!r} is not a finite number written like -1234.5")
         return np.array(numbers)
 
     def check_marks(self) -> None:

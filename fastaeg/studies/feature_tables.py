@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 
@@ -15,12 +15,13 @@ from fastaeg.studies.table import Table, clean_text
 
 _ROWS_TO_TELL_TEXT = 50
 _IDENTIFIER = re.compile(r"|unnamed: ?0|index|name|title|(.*[ _.])?id")
+_BAD_NUMBER = re.compile(r"[-+]?(inf(inity)?|[\d.,]+ \S+)|#\S+[!?]", re.IGNORECASE)  # -inf, 3 dB, #DIV/0!
 
 
 def read_features(path: str | os.PathLike[str]) -> tuple[tuple[str, ...], tuple[str, ...], Array]:
     """Read one row of numbers per clip: clip names, column names and a float64 matrix (clips, columns).
 
-    Missing values are NaN. Columns of text or of ids are left out.
+    Missing values are NaN. Columns of text or of ids, and rows with no value, are left out.
     """
     columns = Columns(path, ("clip",), {})
     table = columns.table
@@ -49,16 +50,22 @@ def read_features(path: str | os.PathLike[str]) -> tuple[tuple[str, ...], tuple[
                 f"{table.where(row)}: clip {clip!r} already has features in row {first_rows[clip]}"
             )
         vectors.append(reader.read([cells[i] for i in wanted], lambda i: table.where(row, wanted[i])))  # noqa: B023
+    table.refuse_totals(row, clip)
     reader.check_marks()
-    return tuple(first_rows), names, np.array(vectors)
+    matrix = np.array(vectors)
+    filled = ~np.isnan(matrix).all(axis=1)
+    return tuple(compress(first_rows, filled)), names, matrix[filled]
 
 
 def _text_columns(table: Table) -> list[int]:
-    """The columns whose first rows are mostly text. Stray text in any other is an error."""
+    """The columns whose first rows hold more words than numbers. Stray text in any other is an error."""
     head = [cells for _, cells in islice(table.rows(), _ROWS_TO_TELL_TEXT)]
-    parsed = ([parse_number(cell) for cell in column] for column in zip(*head, strict=True))
-    return [
-        i
-        for i, values in enumerate(parsed)
-        if values.count(None) > sum(v is not None and not math.isnan(v) for v in values)
-    ]
+    return [i for i, column in enumerate(zip(*head, strict=True)) if sum(map(_wordiness, column)) > 0]
+
+
+def _wordiness(cell: str) -> int:
+    """1 for words, 0 for a missing value, and -1 for a number, however badly written."""
+    number = parse_number(cell)
+    if number is None:
+        return 1 if any(map(str.isalpha, cell)) and not _BAD_NUMBER.fullmatch(cell.strip()) else -1
+    return 0 if math.isnan(number) else -1

@@ -35,6 +35,7 @@ class _Cells:
         self.table = columns.table
         self.roles = {role: column for role, column in found.items() if column is not None}
         self.rows, self._cells = self.table.columns(list(self.roles.values()))
+        self.table.refuse_totals(self.rows[-1], clean_text(self._cells[self.roles["clip"]][-1]))
         self.reader = NumberReader(self.table.delimiter)
 
     def where(self, role: str, i: int) -> str:

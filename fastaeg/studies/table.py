@@ -23,6 +23,7 @@ _HEAD_ROWS = 100  # the header is sought among these
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # zip (.xlsx, .ods) and OLE (.xls)
 _RESAVE = "Save it as 'CSV UTF-8' (File > Save As in a spreadsheet)"
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
+_TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 Row = tuple[int, list[str]]
 
@@ -90,6 +91,14 @@ class Table:
             for column, values in columns.items():
                 values.append(cells[column])
         return rows, columns
+
+    def refuse_totals(self, row: int, clip: str) -> None:
+        """Call with the last row, which a spreadsheet often fills with sums or means."""
+        if clip.lower().rstrip(":") in _TOTALS:
+            raise TableError(
+                f"{self.where(row)}: {clip!r} looks like a row of totals. "
+                "Delete it or, if it is a clip, add its extension"
+            )
 
     def _lines(self) -> Iterator[str]:
         stream = io.TextIOWrapper(io.BytesIO(self._bytes), encoding="utf-8-sig", newline="")

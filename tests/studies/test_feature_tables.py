@@ -12,6 +12,7 @@ from fastaeg.studies.feature_tables import read_features
     [
         "clip,x,y\na,1.5,2\nb,,4\n",
         "Features\n\nx;y;Song ID\n1,5;2;a\nNaN;4;b\n",
+        "clip,x,y\na,1.5,2\nfailed,,\nb,,4\n",
         ",x,y\na,1.5,2\nb,,4\n",
         "Features,,\nrecording,x,y\na,1.5,2\nb,,4\n",
         ",file,genre,artist_id,x,y\n0,a,pop,7,1.5,2\n1,b,rock,8,,4\n",
@@ -36,6 +37,9 @@ def test_wide_embeddings_from_pandas(write, rng):
         ("clip,x\na,1\nb,oops\nc,3\n", "row 3, column 'x': 'oops'"),
         ("clip,x\na,1\na,2\n", "row 3.*already has features in row 2"),
         ("clip,x\na,1\n,2\n", "row 3.*needs a clip"),
+        ("clip,x,y\na,1,(3)\nb,2,(4)\n", "row 2, column 'y'"),
+        ("clip,x,y\na,1,3 dB\nb,2,-inf\nc,3,#DIV/0!\n", "row 2, column 'y'"),
+        ("clip,x\na,1\nb,2\nTotal,3\n", "row 4.*totals"),
         ("x,y\n1,2\n", "named like 'clip'"),
         ("clip,genre\na,pop\n", "no column of numbers"),
         ("a,0.5,0.25\nb,1,2\n", "looks like data"),

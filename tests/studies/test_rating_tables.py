@@ -83,6 +83,7 @@ def test_named_columns_override_the_usual_names(write):
         ("clip,mood\na,sad\nb,blue\n", {}, "row 3.*'blue' is not a quadrant"),
         ("clip,mood,by\na,sad,x\na,sad,y\n", {"group": "by"}, "row 3: clip 'a' has the group 'y'.*row 2"),
         ("clip,mood,by\na,sad,\n", {"group": "by"}, "row 2.*needs a group"),
+        (CLEAN + "Average,3.2,6\n", {"scale": (1, 9)}, "row 5.*totals"),
         (CLEAN, {"group": "artist"}, "no column 'artist'"),
         (CLEAN, {"columns": {"valence": "val"}}, "no column 'val'"),
         (CLEAN, {"columns": {"energy": "arousal"}}, "not one of the roles"),
