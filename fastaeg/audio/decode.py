@@ -21,7 +21,7 @@ _PIPE_OPTIONS = _FILE_OPTIONS | {"analyzeduration": "1", "max_probe_packets": "1
 _PIPE_BLOCK_SECONDS = 0.1
 
 # Formats that state their true length, and the seconds by which codec padding can make it differ.
-_LENGTH_SLACK = {"flac": 0.001, "wav": 0.25, "aiff": 0.25, "ogg": 0.25, "mov": 0.25, "mp3": 0.25}
+_LENGTH_SLACK = {"flac": 0.001, "aiff": 0.25, "ogg": 0.25, "mov": 0.25, "mp3": 0.25}
 
 
 class Decoder:

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
@@ -14,6 +15,8 @@ BUFFER_BYTES = 2**18
 
 _OGG_FIRST_PAGE = b"OggS\0\2" + bytes(8)  # version 0, the start-of-stream flag, position 0
 _OGG_HEADER_BYTES = 27
+_ID3V1_BYTES = 128
+_APE_FOOTER = struct.Struct("<8s4xI4xI8x")
 
 
 class Reader:
@@ -110,9 +113,26 @@ def _parts(file: BinaryIO) -> list[Reader]:
     file.seek(0, os.SEEK_END)
     end = file.tell()
     whole = Reader(file, range(start, end))
+    if whole.magic.startswith((b"ID3", b"\xff", b"fLaC")):
+        return [Reader(file, range(start, _before_end_tags(file, start, end)))]
     if whole.magic != b"OggS":
         return [whole]
     return [Reader(file, range(*link)) for link in pairwise([start, *_later_ogg_links(file, start), end])]
+
+
+def _before_end_tags(file: BinaryIO, start: int, end: int) -> int:
+    """Where mp3 or FLAC audio ends. FFmpeg would take ID3v1 and APEv2 tags behind it for packets."""
+    if end - _ID3V1_BYTES > start:
+        file.seek(end - _ID3V1_BYTES)
+        if file.read(3) == b"TAG":
+            end -= _ID3V1_BYTES
+    if end - _APE_FOOTER.size > start:
+        file.seek(end - _APE_FOOTER.size)
+        magic, size, flags = _APE_FOOTER.unpack(file.read(_APE_FOOTER.size))
+        size += _APE_FOOTER.size * (flags >> 31)  # the top bit says that the tag has a header too
+        if magic == b"APETAGEX" and end - size > start:
+            end -= size
+    return end
 
 
 def _later_ogg_links(file: BinaryIO, start: int) -> Iterator[int]:
