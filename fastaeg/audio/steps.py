@@ -1,0 +1,42 @@
+"""What an analysis gives for a stretch of audio: one row of descriptors per step."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from fastaeg.arrays import Array
+from fastaeg.audio.framing import ANALYSIS_RATE
+from fastaeg.audio.source import AudioSource
+
+
+class Steps(NamedTuple):
+    """`rows` (n, descriptors); when each step is centred, and the seconds of sound it stands for (0 if silent)."""
+
+    rows: Array
+    times: Array
+    weights: Array
+
+    def take(self, which: Array | slice) -> "Steps":
+        return Steps(self.rows[which], self.times[which], self.weights[which])
+
+
+def join(parts: Iterable[Steps]) -> Steps:
+    return Steps(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+
+
+class Analysis(Protocol):
+    """Turns mono float32 samples at `ANALYSIS_RATE` into steps. The blocks' sizes do not matter."""
+
+    def push(self, samples: Array) -> Steps:
+        """Return the steps that these samples complete, in order of time."""
+
+    def pending(self) -> Steps:
+        """Return the steps that would follow if the audio ended here. Nothing is consumed."""
+
+
+def analyse(source: AudioSource, start: Callable[[], Analysis]) -> Iterator[Steps]:
+    """Yield the steps of a whole source, block by block."""
+    analysis = start()
+    yield from map(analysis.push, source.mono(ANALYSIS_RATE))
+    yield analysis.pending()

@@ -1,0 +1,53 @@
+"""A data matrix that solvers visit block by block."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from fastaeg.arrays import Array
+from fastaeg.kernels.blocks import contiguous
+from fastaeg.parallel import row_blocks, spread
+
+Result = TypeVar("Result")
+
+# Reading a value from memory takes about as long as this many multiply-adds.
+_READ_COST = 12
+_RESULT_BYTES = 32 << 20
+_COPY_BYTES = 8 << 20
+
+
+class Rows:
+    """Finite float32 or float64 rows in any memory order, with optional non-negative weights.
+
+    Only blocks are ever copied, so `x` may be a memory map. Weights are rescaled to a mean of 1.
+    """
+
+    def __init__(self, x: Array, weights: Array | None = None) -> None:
+        self.x = np.asarray(x)
+        if weights is not None:
+            self.weights = (weights / weights.mean()).astype(x.dtype)
+
+    @cached_property
+    def weights(self) -> Array:
+        return np.ones(len(self.x), self.x.dtype)
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def blocks(self, n_components: int) -> list[slice]:
+        """Cut the rows for a pass that costs `n_components` multiply-adds a value."""
+        # Each block returns up to two float64 moments per component and feature.
+        most = min(max(_RESULT_BYTES // (16 * n_components * self.x.shape[1]), 2), 32)
+        return row_blocks(len(self), (self.x.shape[1] + 8) * (n_components + _READ_COST), most=most)
+
+    def map(self, function: Callable[[Array, slice], Result], n_components: int) -> list[Result]:
+        """Return `function(x[block], block)` for each block, with `x[block]` in C order."""
+        return spread(lambda block: function(contiguous(self.x[block]), block), self.blocks(n_components))
+
+    def for_many_passes(self) -> "Rows":
+        """Reorder a small matrix once, instead of on every pass."""
+        if self.x.nbytes <= _COPY_BYTES:
+            self.x = contiguous(self.x)
+        return self

@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from fastaeg.kernels import nmf
+from fastaeg.reference import nmf as twin
+
+SIZES = [(1, 1, 1), (5, 3, 2), (64, 32, 4), (131, 77, 21)]
+RTOL = {np.float32: 2e-5, np.float64: 1e-12}
+
+
+def positive(rng, shape, dtype, order="C"):
+    return np.asarray(rng.uniform(0.1, 2, shape), dtype, order=order)
+
+
+@pytest.mark.parametrize(("n", "m", "rank"), SIZES)
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("held", [(), ("gain", "rest")])
+def test_products_equal_the_twin(rng, n, m, rank, order, held, dtype):
+    x, left, right = (
+        positive(rng, (n, m), dtype, order),
+        positive(rng, (n, rank), dtype),
+        positive(rng, (rank, m), dtype),
+    )
+    x[0, 0] = 0
+    others = {name: positive(rng, (n, m), dtype, order) for name in held}
+    found = nmf.products(x, left, right, 0.05, unit=4.0, divergence=True, **others)
+    for ours, theirs in zip(found, twin.products(4 * x, left, right, 0.05, **others), strict=True):
+        assert_allclose(ours, theirs, rtol=RTOL[dtype])
+    part = nmf.products(x, left, right, 0.05, unit=4.0, columns=slice(m // 2, m), **others)
+    assert_allclose(part.numerator, found.numerator[:, m // 2 :], rtol=RTOL[dtype])
+
+
+@pytest.mark.parametrize(("n", "m", "rank"), SIZES)
+def test_multiply_equals_the_twin(rng, n, m, rank, dtype):
+    left, right, out = (
+        positive(rng, (n, rank), dtype),
+        positive(rng, (rank, m), dtype),
+        np.empty((n, m), dtype),
+    )
+    nmf.multiply(left, right, out)
+    assert_allclose(out, twin.multiply(left, right), rtol=RTOL[dtype])
