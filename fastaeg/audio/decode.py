@@ -50,6 +50,9 @@ class Decoder:
                 yield (planes.T if frame.format.is_planar else planes.reshape(frame.samples, -1)), frame.rate
             if reader.seekable():
                 self._check_length(container, stream, seconds)
+            elif not seconds and container.format.name.startswith("mov"):
+                reader.raise_failure()
+                raise AudioError(f"{self._name} is an MP4 with its index at the end; pass a file, not a pipe")
             total += seconds
         if not total:
             raise AudioError(f"{self._name} holds no audio that can be decoded")

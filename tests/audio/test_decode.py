@@ -271,3 +271,8 @@ def test_no_hash_without_audio(tmp_path):
     soundfile.write(tmp_path / "a.wav", np.zeros(0), 8000)
     with pytest.raises(AudioError, match=r"a\.wav"):
         audio_hash(tmp_path / "a.wav")
+
+
+def test_an_mp4_that_needs_seeking_says_so(data):
+    with pytest.raises(AudioError, match="not a pipe"):
+        read(Pipe((data / "formats/m4a_aac.m4a").read_bytes()))
