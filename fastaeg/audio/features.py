@@ -34,7 +34,8 @@ _PROFILES = np.array(
     ]
 )  # fmt: skip
 _STEP_LENGTH = FRAME_LENGTH + 2 * kernel.CONTEXT * HOP_LENGTH
-_FRAME_COST = 100_000
+# Understated, so that blocks are long beside the frames of context that each computes again.
+_FRAME_COST = 40_000
 
 
 def triangles(edges: Array, frequencies: Array) -> Array:
@@ -92,17 +93,15 @@ class FrameAnalysis:
 
     def push(self, samples: Array) -> Steps:
         signal, count = self._framer.push(samples)
-        rows, tables = np.empty((count, kernel.COLUMNS), np.float32), _tables()
-        if count:
-            blocks = row_blocks(count, _FRAME_COST / 4, most=256)
-            spread(
-                lambda at: kernel.frame_features(signal[at.start * HOP_LENGTH :], tables, rows[at]), blocks
-            )
+        rows = np.empty((count, kernel.COLUMNS), np.float32)
+
+        def extract(at: slice) -> Array:
+            return kernel.frame_features(signal[at.start * HOP_LENGTH :], _tables(), rows[at])
+
+        levels = np.concatenate(spread(extract, row_blocks(count, _FRAME_COST))) if count else np.empty(0)
         starts = np.arange(self._framer.emitted - count, self._framer.emitted) * HOP_LENGTH
-        audible = rows[:, 0] >= SILENCE_RMS
-        return Steps(
-            rows, (starts + _STEP_LENGTH / 2) / ANALYSIS_RATE, audible * (HOP_LENGTH / ANALYSIS_RATE)
-        )
+        weights = (levels >= SILENCE_RMS) * (HOP_LENGTH / ANALYSIS_RATE)
+        return Steps(rows, (starts + _STEP_LENGTH / 2) / ANALYSIS_RATE, weights)
 
     def pending(self) -> Steps:
         return self.push(np.empty(0, np.float32))

@@ -20,6 +20,15 @@ class Steps(NamedTuple):
     def take(self, which: Array | slice) -> "Steps":
         return Steps(self.rows[which], self.times[which], self.weights[which])
 
+    def audible(self) -> "Steps":
+        return self if self.weights.all() else self.take(self.weights > 0)
+
+    def within(self, start: float, end: float) -> "Steps":
+        """The audible steps that overlap a span, each weighted by its overlap."""
+        reach = self.weights / 2
+        overlap = np.minimum(self.times + reach, end) - np.maximum(self.times - reach, start)
+        return Steps(self.rows, self.times, overlap).take(overlap > 0)
+
 
 def join(parts: Iterable[Steps]) -> Steps:
     return Steps(*(np.concatenate(field) for field in zip(*parts, strict=True)))

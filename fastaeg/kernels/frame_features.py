@@ -26,9 +26,10 @@ from fastaeg.kernels.spectral import (
     apply_bank,
     area,
     entropy_and_flatness,
-    level_and_crossings,
+    levels,
     moments,
     rolloff,
+    sign_changes,
     squared_flux,
 )
 from fastaeg.kernels.tile import Tile
@@ -38,9 +39,10 @@ from fastaeg.kernels.vmath import fma, log2, maximum, sqrt
 CONTEXT = 4
 COLUMNS = 70
 
-# Where each group starts in a row of features. The tonal centroid is kept past the end, for the HCDF.
+# Where each group starts in a row of features. Past the end are the samples' SD and the tonal centroid.
 _RMS, _SHAPE, _ROUGHNESS, _IRREGULARITY, _CROSSINGS, _FLUX = 0, 1, 10, 11, 12, 13
-_MFCC, _CEPSTRA, _CLARITY, _MODE, _HCDF, _CHROMA, _PITCH, _TONAL = 14, 13, 53, 54, 55, 56, 68, 70
+_MFCC, _CEPSTRA, _CLARITY, _MODE, _HCDF, _CHROMA, _PITCH = 14, 13, 53, 54, 55, 56, 68
+_DEVIATION, _TONAL = 70, 71
 _BRIGHT_HZ = 1500
 _PEAK_CONTRAST = 0.01
 
@@ -131,9 +133,10 @@ def _frame_features(
         for lane in range(frames - j, lanes(signal)):
             for i in range(length):
                 work[i, lane] = 0
-        level, crossings = level_and_crossings(work, length)
-        store(table, _RMS, j, level)
-        store(table, _CROSSINGS, j, crossings * (tables.sample_rate / (2 * length)))
+        rms, deviation = levels(work, 0, length)
+        store(table, _RMS, j, rms)
+        store(table, _DEVIATION, j, deviation)
+        store(table, _CROSSINGS, j, sign_changes(work, length) * (tables.sample_rate / (2 * length)))
         magnitudes(work, tables.plan, spectrum)
         _shape(spectrum, bin_hz, table, j)
         store(table, _FLUX, j, sqrt(squared_flux(spectrum, earlier)))
@@ -150,10 +153,12 @@ def _frame_features(
     transpose_block(table, 0, CONTEXT, COLUMNS, out.shape[0], out, 0)
 
 
-def frame_features(signal: Array, tables: Tables, out: Array) -> None:
-    """Fill `out`, (n, 70), from a float32 signal of n + 2 * CONTEXT frames."""
+def frame_features(signal: Array, tables: Tables, out: Array) -> Array:
+    """Fill `out`, (n, 70), from a float32 signal of n + 2 * CONTEXT frames. Return each frame's SD."""
     size, lane = len(tables.plan.roots), lane_count(np.float32)
     bins = size // 2 + 1
     scratch = sheets(size, bins, bins, len(tables.mel.weights), 12, 24)
-    shape = _TONAL + len(tables.tonal.weights), round_up(len(out) + 2 * CONTEXT, lane) + 2 * lane
-    _frame_features(signal, tables, scratch, empty_peaks(bins), aligned(shape, np.float32), out)
+    columns = round_up(len(out) + 2 * CONTEXT, lane) + 2 * lane
+    table = aligned((_TONAL + len(tables.tonal.weights), columns), np.float32)
+    _frame_features(signal, tables, scratch, empty_peaks(bins), table, out)
+    return table[_DEVIATION, CONTEXT : CONTEXT + len(out)]

@@ -261,7 +261,10 @@ def overlapping(_: Any, signal: Any, hop: Any) -> Any:
     kind = signal.copy(ndim=2, layout="A")
 
     def generate(context: Any, builder: Any, _: Any, args: list[Any]) -> Any:
-        source, view = context.make_array(signal)(context, builder, args[0]), context.make_array(kind)(context, builder)
+        source, view = (
+            context.make_array(signal)(context, builder, args[0]),
+            context.make_array(kind)(context, builder),
+        )
         size = context.get_constant(_INDEX, signal.dtype.bitwidth // 8)
         view.data, view.strides = source.data, cgutils.pack_array(builder, [builder.mul(args[1], size), size])
         return view._getvalue()

@@ -39,16 +39,24 @@ def apply_bank(bank: Bank, sheet: Array, out: Array, at: int, j: int) -> None:
 
 
 @inline
-def level_and_crossings(frames: Array, length: int) -> tuple[Tile, Tile]:
-    """Return the RMS, and the number of sign changes."""
-    previous = vector(frames, 0, 0)
-    energy, crossings = previous * previous, zeros(frames, 1, 1)
+def levels(frames: Array, begin: int, end: int) -> tuple[Tile, Tile]:
+    """Return the RMS of these samples, and their SD, which a constant offset does not raise."""
+    pivot = vector(frames, begin, 0)
+    first = second = zeros(frames, 1, 1)
+    for i in range(begin, end):
+        deviation = vector(frames, i, 0) - pivot
+        first, second = first + deviation, second + deviation * deviation
+    shift = first / (end - begin)
+    variance = maximum(second / (end - begin) - shift * shift, 0.0)
+    return sqrt(fma(pivot + shift, pivot + shift, variance)), sqrt(variance)
+
+
+@inline
+def sign_changes(frames: Array, length: int) -> Tile:
+    count = zeros(frames, 1, 1)
     for i in range(1, length):
-        sample = vector(frames, i, 0)
-        energy += sample * sample
-        crossings += (sample * previous < 0) & 1.0
-        previous = sample
-    return sqrt(energy / length), crossings
+        count += (vector(frames, i, 0) * vector(frames, i - 1, 0) < 0) & 1.0
+    return count
 
 
 @inline

@@ -1,0 +1,3 @@
+from fastaeg.cli import main
+
+main()

@@ -1,0 +1,112 @@
+"""`fastaeg predict`."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fastaeg.cli.options import Format, FormatOption, ModelOption, QuietOption, ThreadsOption, parse_scale
+from fastaeg.cli.output import Row, RowWriter
+from fastaeg.cli.scores import EMOTION_COLUMNS, emotion_cells, failure_cells
+from fastaeg.cli.terminal import Reporter
+from fastaeg.errors import AudioError, InputError
+
+if TYPE_CHECKING:
+    from fastaeg.emotion.model import EmotionModel
+
+STDIN = "-"
+
+
+def predict(
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders, or - for a pipe.")],
+    style: FormatOption = Format.table,
+    every: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="One row for each span this long.")
+    ] = None,
+    scale: Annotated[
+        str | None, typer.Option(metavar="LOW:HIGH", help="Print on this scale, such as 0:1.")
+    ] = None,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw a PNG, SVG or PDF.")] = None,
+    model: ModelOption = "default",
+    threads: ThreadsOption = None,
+    quiet: QuietOption = False,
+) -> None:
+    """Predict the valence and arousal of music."""
+    from fastaeg.cli.plot import check_plot, draw
+    from fastaeg.emotion.encoder import check_span_length
+    from fastaeg.emotion.model import load_model
+    from fastaeg.parallel import batch
+
+    report, limits = Reporter(quiet, threads), parse_scale(scale)
+    if every is not None:
+        check_span_length(every, "--every")
+    if plot is not None:
+        check_plot(plot)
+    loaded, names = load_model(model), audio_names(paths)
+    timing = ("seconds",) if every is None else ("start", "end", "seconds")
+    writer = RowWriter(style, ("path", "status", *timing, *EMOTION_COLUMNS, "message"), {"path": names})
+
+    def rows_of(name: str) -> Iterator[Row]:
+        return _rows(loaded, name, every, limits, report)
+
+    # A lone input prints each span as it arrives, and has all the threads to itself.
+    results: Iterable[Iterable[Row]] = (
+        [rows_of(names[0])] if len(names) == 1 else batch(lambda n: list(rows_of(n)), names)
+    )
+    failed, drawn = False, []
+    for rows in report.progress(results, len(names), "Predicting", prints_rows=True):
+        for row in rows:
+            writer.write(row)
+            failed |= row["status"] == "error"
+            if plot is not None and row["status"] == "ok":
+                drawn.append(row)
+    if plot is not None:
+        draw(drawn, limits or (-1, 1), plot)
+    raise typer.Exit(int(failed))
+
+
+def audio_names(paths: list[str]) -> list[str]:
+    """Return the files named, and the audio files in the folders named."""
+    from fastaeg.audio.files import find_audio
+
+    names = [name for path in paths for name in ([path] if path == STDIN else map(str, find_audio([path])))]
+    if not names:
+        raise InputError(f"there are no audio files in {', '.join(paths)}")
+    return names
+
+
+def _rows(
+    model: "EmotionModel", name: str, every: float | None, scale: tuple[float, float] | None, report: Reporter
+) -> Iterator[Row]:
+    from fastaeg.audio.source import AudioSource
+    from fastaeg.emotion.encoder import theta_of
+
+    source = AudioSource(sys.stdin.buffer if name == STDIN else name)
+    try:
+        if every is None:
+            cells = emotion_cells(model.emotion_of(theta_of(model.encoder_, source)), scale)
+            yield {
+                "path": name,
+                "status": "ok",
+                "seconds": source.seconds,
+                **cells,
+                "message": "; ".join(source.notes),
+            }
+        else:
+            for span in model.spans(source, every):
+                timing = {"start": span.start, "end": span.end, "seconds": span.end - span.start}
+                yield {
+                    "path": name,
+                    "status": span.status,
+                    **timing,
+                    **emotion_cells(span.emotion, scale),
+                    "message": "",
+                }
+    except AudioError as error:
+        cells = failure_cells(error)
+        yield {"path": name, "seconds": None if cells["status"] == "error" else source.seconds, **cells}
+        if cells["status"] == "error":
+            report.fail(error)
+    report.warn(name, source.notes)

@@ -1,0 +1,144 @@
+"""The contract of an encoder, and theta of whole audio and of its spans.
+
+An encoder gives one theta per step, from bounded local context. A span's theta is the mean over its
+audible steps, so files, spans and streams share one path.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from fastaeg.archive import State
+from fastaeg.arrays import Array
+from fastaeg.audio.source import Audio, AudioSource
+from fastaeg.audio.steps import Analysis, Steps, analyse, join
+from fastaeg.emotion.result import Status
+from fastaeg.errors import AudioError, InputError, ShortAudioError, SilentAudioError
+from fastaeg.parallel import batch
+
+MIN_SECONDS = 1.0
+# A click in a silent file is not music.
+MIN_SOUND_SECONDS = 0.4
+
+
+class Encoder(Protocol):
+    @property
+    def n_components(self) -> int: ...
+
+    def start(self) -> Analysis:
+        """Begin the analysis of one stream of audio."""
+
+    def total(self, steps: Steps) -> Array:
+        """Return the sum of the steps' thetas times their weights, (K,) float64."""
+
+    def state(self) -> State: ...
+
+
+class Tally(NamedTuple):
+    """The audio from `start` to `end` seconds, as `Encoder.total` of its steps, and their weight."""
+
+    start: float
+    end: float
+    total: Array
+    sound: float
+
+    @property
+    def status(self) -> Status:
+        return status_of(self.end - self.start, self.sound)
+
+    def theta(self, name: str) -> Array:
+        """Return the mean theta, or raise why the audio called `name` has none."""
+        require_sound(name, self.end - self.start, self.sound)
+        return np.asarray(self.total / self.total.sum())
+
+
+def status_of(seconds: float, sound: float) -> Status:
+    if seconds < MIN_SECONDS - 1e-9:
+        return "too_short"
+    return "ok" if sound >= MIN_SOUND_SECONDS else "too_short" if sound else "silent"
+
+
+def require_sound(name: str, seconds: float, sound: float) -> None:
+    status = status_of(seconds, sound)
+    if status == "silent":
+        raise SilentAudioError(f"{name} is silent (below -70 dBFS)")
+    if status == "too_short" and seconds < MIN_SECONDS:
+        raise ShortAudioError(f"{name} lasts {seconds:.3g} s; at least {MIN_SECONDS:g} s is needed")
+    if status == "too_short":
+        raise ShortAudioError(
+            f"{name} has {sound:.2g} s of sound; at least {MIN_SOUND_SECONDS:g} s is needed"
+        )
+
+
+def check_span_length(seconds: float, name: str) -> float:
+    if not MIN_SECONDS <= seconds < math.inf:
+        raise InputError(f"{name} must be {MIN_SECONDS:g} s or more, got {seconds!r}")
+    return float(seconds)
+
+
+def tallies(encoder: Encoder, source: AudioSource, every: float = math.inf) -> Iterator[Tally]:
+    """Yield each span of `every` seconds as soon as it is complete. By default the audio is one span."""
+    index, total, sound = 0, np.zeros(encoder.n_components), 0.0
+
+    def close(end: float) -> Tally:
+        nonlocal index, total, sound
+        tally = Tally(index and index * every, end, total, sound)
+        index, total, sound = index + 1, np.zeros_like(total), 0.0
+        return tally
+
+    for steps in analyse(source, encoder.start):
+        while len(steps.times):
+            end = (index + 1) * every
+            inside = steps.audible() if every == math.inf else steps.within(index * every, end)
+            if len(inside.times):
+                total += encoder.total(inside)
+                sound += inside.weights.sum()
+            if steps.times[-1] + steps.weights[-1] / 2 <= end:
+                break
+            yield close(end)
+    while (index + 1) * every < source.seconds - 1e-9:
+        yield close((index + 1) * every)
+    if not index or index * every < source.seconds:
+        yield close(source.seconds)
+
+
+def theta_of(encoder: Encoder, source: AudioSource) -> Array:
+    """Return theta of the whole source, or raise why it has none."""
+    (tally,) = tallies(encoder, source)
+    return tally.theta(source.name)
+
+
+def sources_of(audios: Sequence[Audio], sample_rate: int | None) -> list[AudioSource]:
+    """Open many audios, paths or arrays; `sample_rate` is that of the arrays."""
+    if isinstance(audios, str | bytes) or not hasattr(audios, "__iter__"):
+        raise InputError(f"expected a list of paths or arrays, got {audios!r}")
+    sources = []
+    for position, audio in enumerate(audios):
+        is_array = isinstance(audio, np.ndarray | list | tuple)
+        sources.append(AudioSource(audio, sample_rate if is_array else None))
+        if is_array:
+            sources[-1].name = f"audio array {position}"
+    return sources
+
+
+def extract(
+    sources: Sequence[AudioSource], start: Callable[[], Analysis], most_steps: int | None = None
+) -> Iterator[Steps | AudioError]:
+    """Yield each source's audible steps, evenly thinned to `most_steps`, or the reason why it has none."""
+
+    def one(source: AudioSource) -> Steps | AudioError:
+        try:
+            steps = join(part.audible() for part in analyse(source, start))
+            require_sound(source.name, source.seconds, steps.weights.sum())
+        except AudioError as error:
+            return error
+        count = len(steps.times)
+        return (
+            steps
+            if count <= (most_steps or count)
+            else steps.take(np.linspace(0, count - 1, most_steps or 0, dtype=int))
+        )
+
+    return batch(one, sources)

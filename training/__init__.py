@@ -1,0 +1,1 @@
+"""Scripts that retrain the bundled models. Run them as modules, from the root of the repository."""
