@@ -1,5 +1,6 @@
 """The 70 frame features of Wang et al. (2012): their tables, and their extraction from a stream."""
 
+from copy import copy
 from functools import cache
 
 import numpy as np
@@ -92,19 +93,23 @@ class FrameAnalysis:
         self._framer = Framer(_STEP_LENGTH, HOP_LENGTH)
 
     def push(self, samples: Array) -> Steps:
-        signal, count = self._framer.push(samples)
+        return self._steps(self._framer, samples)
+
+    def ending(self, samples: Array) -> Steps:
+        return self._steps(copy(self._framer), samples)
+
+    @staticmethod
+    def _steps(framer: Framer, samples: Array) -> Steps:
+        signal, count = framer.push(samples)
         rows = np.empty((count, kernel.COLUMNS), np.float32)
 
         def extract(at: slice) -> Array:
             return kernel.frame_features(signal[at.start * HOP_LENGTH :], _tables(), rows[at])
 
         levels = np.concatenate(spread(extract, row_blocks(count, _FRAME_COST))) if count else np.empty(0)
-        starts = np.arange(self._framer.emitted - count, self._framer.emitted) * HOP_LENGTH
+        starts = np.arange(framer.emitted - count, framer.emitted) * HOP_LENGTH
         weights = (levels >= SILENCE_RMS) * (HOP_LENGTH / ANALYSIS_RATE)
         return Steps(rows, (starts + _STEP_LENGTH / 2) / ANALYSIS_RATE, weights)
-
-    def pending(self) -> Steps:
-        return self.push(np.empty(0, np.float32))
 
 
 def frame_features(audio: Audio, *, sample_rate: int | None = None, features: str = "all") -> Array:

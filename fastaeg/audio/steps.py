@@ -11,7 +11,7 @@ from fastaeg.audio.source import AudioSource
 
 
 class Steps(NamedTuple):
-    """`rows` (n, descriptors); when each step is centred, and the seconds of sound it stands for (0 if silent)."""
+    """Descriptors (n, d); each step's centre in seconds; the seconds of sound it stands for (0 if silent)."""
 
     rows: Array
     times: Array
@@ -40,12 +40,12 @@ class Analysis(Protocol):
     def push(self, samples: Array) -> Steps:
         """Return the steps that these samples complete, in order of time."""
 
-    def pending(self) -> Steps:
-        """Return the steps that would follow if the audio ended here. Nothing is consumed."""
+    def ending(self, samples: Array) -> Steps:
+        """Return the steps that would follow if the audio ended with these samples. Nothing is consumed."""
 
 
 def analyse(source: AudioSource, start: Callable[[], Analysis]) -> Iterator[Steps]:
     """Yield the steps of a whole source, block by block."""
     analysis = start()
     yield from map(analysis.push, source.mono(ANALYSIS_RATE))
-    yield analysis.pending()
+    yield analysis.ending(np.empty(0, np.float32))

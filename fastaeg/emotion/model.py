@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from copy import copy
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,7 +20,9 @@ from fastaeg.emotion.aeg import AEG, as_ratings
 from fastaeg.emotion.encoder import Encoder, check_span_length, extract, sources_of, tallies, theta_of
 from fastaeg.emotion.ratings import Ratings
 from fastaeg.emotion.result import Emotion, Span
+from fastaeg.emotion.stream import Stream
 from fastaeg.errors import AudioError, InputError, ModelFileError
+from fastaeg.parallel import batch
 
 BUNDLED = Path(__file__).parent / "bundled"
 _BUNDLED_NAMES = {"default": "paper", "paper": "paper"}
@@ -133,6 +136,30 @@ class EmotionModel:
         (mean,), (covariance,) = self.aeg_.predict(theta)
         valence, arousal = mean.clip(-1, 1).tolist()
         return Emotion(valence, arousal, covariance)
+
+    def stream(self, sample_rate: int, *, window: float | None = None) -> Stream:
+        """Start following live audio: all of it so far, or its last `window` seconds."""
+        return Stream(self._encoder(), self.emotion_of, sample_rate, window)
+
+    def personalize(
+        self, audios: Sequence[Audio], ratings: ArrayLike, *, method: str = "auto", sample_rate: int | None = None
+    ) -> Self:
+        """Return a new model that hears as one listener does, from their ratings, (n, 2), of n audios.
+
+        `method` is that of `AEG.adapt`. Personalising the result again equals one call with all the ratings.
+        """
+        sources = sources_of(audios, sample_rate)
+        values = as_ratings(ratings, None, len(sources), "audios").values
+        thetas = list(batch(partial(theta_of, self._encoder()), sources))
+        for source in sources:
+            source.warn()
+        return self.adapted(np.reshape(thetas, (len(sources), self.encoder_.n_components)), values, method=method)
+
+    def adapted(self, theta: ArrayLike, ratings: ArrayLike, *, method: str = "auto") -> Self:
+        """`personalize`, for audio whose theta is known."""
+        personal = copy(self)
+        personal.aeg_, personal.card = self.aeg_.adapt(theta, ratings, method=method), dict(self.card)
+        return personal
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, atomically."""
