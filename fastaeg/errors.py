@@ -29,6 +29,10 @@ class ModelFileError(InputError):
     """A model file is missing, damaged, of another kind or from a newer version."""
 
 
+class LibraryError(FastaegError, OSError):
+    """A library file is damaged, busy, unwritable, of another kind or from a newer version."""
+
+
 class MissingExtraError(FastaegError, ImportError):
     """A feature needs an optional dependency."""
 

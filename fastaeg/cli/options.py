@@ -20,6 +20,13 @@ FormatOption = Annotated[Format, typer.Option("--format", help="How to print the
 ModelOption = Annotated[
     str, typer.Option("--model", metavar="NAME|FILE", help="'default', 'paper' or a model file.")
 ]
+ListenerOption = Annotated[
+    str | None, typer.Option("--listener", metavar="NAME", help="Adapt to this listener's ratings.")
+]
+LibraryOption = Annotated[
+    Path | None,
+    typer.Option("--library", metavar="FILE", help="[default: FASTAEG_LIBRARY, else in your data folder]"),
+]
 ThreadsOption = Annotated[
     int | None, typer.Option("-j", "--threads", min=1, help="Threads. [default: all cores]")
 ]
