@@ -1,5 +1,6 @@
 """A data matrix that solvers visit block by block."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import TypeVar
@@ -16,6 +17,12 @@ Result = TypeVar("Result")
 _READ_COST = 12
 _RESULT_BYTES = 32 << 20
 _COPY_BYTES = 8 << 20
+
+
+def all_finite(x: Array) -> bool:
+    """Say whether a non-empty matrix is free of NaN and infinity, without a temporary."""
+    blocks = row_blocks(len(x), x.shape[1] * _READ_COST)
+    return all(spread(lambda at: math.isfinite(x[at].min()) and math.isfinite(x[at].max()), blocks))
 
 
 class Rows:

@@ -1,0 +1,49 @@
+"""The four ways in which scikit-learn starts a mixture, from its random draws and in bounded memory."""
+
+import numpy as np
+from numpy.random import RandomState
+
+from fastaeg.arrays import Array
+from fastaeg.solvers import gmm, kmeans, moments
+from fastaeg.solvers.moments import Moments
+from fastaeg.solvers.rows import Rows
+
+_CHUNK_VALUES = 1 << 17
+
+
+def _of_single_rows(rows: Rows, indices: Array) -> Moments:
+    means = rows.x[indices].astype(np.float64)
+    return Moments(np.ones(len(means)), means, np.zeros_like(means))
+
+
+def _seeded(rows: Rows, count: int, random_state: RandomState) -> Moments:
+    return _of_single_rows(rows, kmeans.seed_indices(rows, count, random_state))
+
+
+def _random_rows(rows: Rows, count: int, random_state: RandomState) -> Moments:
+    weights = rows.weights.astype(np.float64)
+    chances = None if weights.min() == weights.max() else weights / weights.sum()
+    too_few = bool(np.count_nonzero(weights) < count)
+    return _of_single_rows(rows, random_state.choice(len(rows), count, replace=too_few, p=chances))
+
+
+def _random_posteriors(rows: Rows, count: int, random_state: RandomState) -> Moments:
+    pivot = moments.of_all(rows).means.astype(rows.x.dtype)
+    mass, (first, second) = np.zeros(count), np.zeros((2, count, pivot.size))
+    step = max(_CHUNK_VALUES // (count + pivot.size), 256)
+    for start in range(0, len(rows), step):
+        deviations = rows.x[start : start + step] - pivot
+        shares = random_state.uniform(size=(len(deviations), count)).astype(rows.x.dtype, copy=False)
+        shares *= (rows.weights[start : start + step] / shares.sum(axis=1))[:, None]
+        mass += shares.sum(axis=0, dtype=np.float64)
+        first += shares.T @ deviations
+        second += shares.T @ deviations**2
+    return Moments.about(pivot, mass, first, second)
+
+
+STARTS = {
+    "kmeans": gmm.kmeans_moments,
+    "k-means++": _seeded,
+    "random": _random_posteriors,
+    "random_from_data": _random_rows,
+}
