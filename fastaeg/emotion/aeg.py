@@ -9,10 +9,13 @@ from numpy.typing import ArrayLike
 
 from fastaeg.archive import State
 from fastaeg.arrays import Array
+from fastaeg.emotion import adaptation
 from fastaeg.emotion.ratings import Ratings, number_names
 from fastaeg.errors import InputError
 from fastaeg.kernels import gaussians
+from fastaeg.kernels.adaptation import normalise
 from fastaeg.solvers import planar
+from fastaeg.solvers.listeners import ListenerPrior, prior_of
 
 # No component's variance falls below this in any direction: an SD of 2.5% of the scale.
 MIN_VARIANCE = 0.05**2
@@ -52,6 +55,24 @@ def as_ratings(
     return ratings
 
 
+def _as_personal(theta: ArrayLike, ratings: ArrayLike, n_components: int) -> tuple[Array, Array]:
+    """Return checked copies of one listener's ratings, (n, 2), and their rows of theta."""
+    try:
+        rows = np.array(theta, np.float64, order="C", ndmin=2)
+        points = np.array(ratings, np.float64, order="C", ndmin=2)
+    except (TypeError, ValueError):
+        pass
+    else:
+        if rows.shape[1:] == (n_components,) and points.shape == (len(rows), 2) and normalise(rows, points):
+            return rows, points
+        if not rows.size and not points.size:
+            return np.empty((0, n_components)), np.empty((0, 2))
+        ratings = points if points.size else points.reshape(0, 2)
+    # Something is wrong, and the slower checks say what.
+    rows, count = as_theta(theta, n_components), len(Ratings.from_points(ratings))
+    raise InputError(f"each rating needs its own row of theta, but there are {count} and {len(rows)}")
+
+
 def fold_numbers(ratings: Ratings, folds: int, random_state: int = 0) -> Array:
     """Deal the clips into folds of about equal size, keeping each group of clips together."""
     group = np.arange(ratings.n_clips) if ratings.groups is None else number_names(ratings.groups)[1]
@@ -82,6 +103,9 @@ class AEG:
         means_: (K, 2).
         covariances_: (K, 2, 2).
         n_iter_: the iterations run.
+        listener_prior_: how listeners are expected to differ, for `adapt`.
+        background_: the general model behind a personal one, else None.
+        personal_theta_, personal_ratings_: what a personal model was adapted with, (n, K) and (n, 2).
 
     >>> aeg = AEG().fit([[1, 0], [0, 1]], [[0.5, 0.5], [0.7, 0.3], [-0.6, -0.4]], [0, 0, 1])
     >>> means, covariances = aeg.predict([[0.9, 0.1]])
@@ -90,6 +114,11 @@ class AEG:
     means_: Array
     covariances_: Array
     n_iter_: int
+    listener_prior_: ListenerPrior | None = None
+    background_: "AEG | None" = None
+    personal_theta_: Array = np.empty((0, 0))
+    personal_ratings_: Array = np.empty((0, 2))
+    _method = adaptation.method_of("auto", None, False)
 
     def __init__(
         self, *, annotation_prior: bool = True, n_iter: int | None = None, relevance: float = 1.0
@@ -111,7 +140,72 @@ class AEG:
         self.n_iter_ = int(self.n_iter or self._held_out_iterations(theta, ratings))
         components = next(islice(self._iterate(theta, ratings), self.n_iter_ - 1, None))
         self.means_, self.covariances_ = planar.to_matrices(components)
+        self.listener_prior_ = adaptation.fit_prior(theta, ratings, components)
+        self.background_, self.personal_theta_, self.personal_ratings_ = None, theta[:0], np.empty((0, 2))
         return self
+
+    def adapt(
+        self,
+        theta: ArrayLike,
+        ratings: ArrayLike,
+        method: str = "auto",
+        *,
+        relevance: float | None = None,
+        covariances: bool = False,
+    ) -> Self:
+        """Return a model of the listener who gave `ratings`, (n, 2), to the clips `theta`, (n, K).
+
+        Adapting a personal model adapts its background to the earlier ratings and these together.
+
+        Args:
+            method: "auto" (Bayesian regression), "map" (Eqs. 16-22), "mllr" or "maplr".
+            relevance: the background's weight, in ratings; by default 0.1 for "map" and 5 for "maplr".
+            covariances: let "map" adapt the covariances too.
+        """
+        chosen, components = adaptation.method_of(method, relevance, covariances), self._general()
+        rows, points = _as_personal(theta, ratings, components.shape[1])
+        if self.background_ is not None:
+            rows, points = (
+                np.vstack([self.personal_theta_, rows]),
+                np.vstack([self.personal_ratings_, points]),
+            )
+        return self._adapted(chosen, rows, points, components)
+
+    def revise(self, index: int, rating: ArrayLike | None) -> Self:
+        """Return this personal model with `personal_ratings_[index]` changed, or withdrawn if `rating` is None."""
+        rows, points = self.personal_theta_, self.personal_ratings_.copy()
+        if not isinstance(index, int | np.integer) or not -len(points) <= index < len(points):
+            raise InputError(f"there is no rating {index!r}: this model holds {len(points)}")
+        if rating is None:
+            rows, points = np.delete(rows, index, axis=0), np.delete(points, index, axis=0)
+        else:
+            points[index] = _as_personal(rows[index], rating, rows.shape[1])[1][0]
+        return self._adapted(self._method, rows, points, self._general())
+
+    def _general(self) -> Array:
+        return (self.background_ or self).components()
+
+    def _adapted(self, method: adaptation.Method, theta: Array, ratings: Array, components: Array) -> Self:
+        background, means, covariances = self.background_ or self._twin(self), None, None
+        prior = background.listener_prior_
+        if prior is None or prior.basis.shape[1] != components.shape[1]:
+            # Components that were set by hand come with no music, so each stands for a clip.
+            prior = prior_of(np.eye(components.shape[1]), components)
+        personal = self._twin(background)
+        if len(ratings):
+            means, covariances = adaptation.estimate(method, theta, ratings, components, prior, MIN_VARIANCE)
+            personal.background_, personal._method = background, method
+            personal.personal_theta_, personal.personal_ratings_ = theta, ratings
+        personal.means_ = np.array(background.means_) if means is None else means
+        personal.covariances_ = np.array(background.covariances_) if covariances is None else covariances
+        return personal
+
+    @classmethod
+    def _twin(cls, other: "AEG") -> Self:
+        """A shallow copy, without the microseconds of `copy.copy`."""
+        twin = cls.__new__(cls)
+        twin.__dict__.update(other.__dict__)
+        return twin
 
     def predict(self, theta: ArrayLike) -> tuple[Array, Array]:
         """Return the means, (clips, 2), and covariances, (clips, 2, 2), of the collapsed mixtures (Eqs. 14-15)."""
@@ -179,9 +273,16 @@ class AEG:
         return max(best, _FEWEST_ITERATIONS)
 
     def state(self) -> State:
-        means, covariances = planar.to_matrices(self.components())
+        """A personal model is stored as its background and its ratings."""
+        means, covariances = planar.to_matrices(self._general())
         settings = {"annotation_prior": bool(self.annotation_prior), "relevance": float(self.relevance)}
-        return State(settings | {"n_iter": self.n_iter_}, {"means": means, "covariances": covariances})
+        state = State(settings | {"n_iter": self.n_iter_}, {"means": means, "covariances": covariances})
+        if self.listener_prior_ is not None:
+            state = state.with_parts(listeners=adaptation.prior_state(self.listener_prior_))
+        if self.background_ is not None:
+            rated = {"theta": self.personal_theta_, "ratings": self.personal_ratings_}
+            state = state.with_parts(personal=State(self._method._asdict(), rated))
+        return state
 
     @classmethod
     def from_state(cls, state: State, n_components: int) -> Self:
@@ -191,7 +292,19 @@ class AEG:
         _, _, xx, xy, yy = components = aeg.components()
         if xx.min() <= 0 or (xx * yy - xy * xy).min() <= 1e-12 or abs(components).max() > 100:
             raise ValueError("a component is not a valid Gaussian")
-        return aeg
+        if "listeners" in state.settings:
+            aeg.listener_prior_ = adaptation.prior_from_state(state.part("listeners"), n_components)
+        if "personal" not in state.settings:
+            return aeg
+        personal = state.part("personal")
+        method = adaptation.Method(**personal.settings)
+        return aeg.adapt(
+            personal.array("theta", None, n_components),
+            personal.array("ratings", None, 2),
+            method.name,
+            relevance=method.relevance,
+            covariances=method.covariances,
+        )
 
 
 def annotation_prior(ratings: Ratings) -> Array:
