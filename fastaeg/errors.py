@@ -12,13 +12,19 @@ class InputError(FastaegError, ValueError):
 class AudioError(InputError):
     """Audio cannot be read, or holds samples that are not numbers."""
 
+    status = "error"
+
 
 class SilentAudioError(AudioError):
     """Nothing in the audio rises above the silence threshold."""
 
+    status = "silent"
+
 
 class ShortAudioError(AudioError):
     """There is too little sound to score."""
+
+    status = "too_short"
 
 
 class TableError(InputError):
