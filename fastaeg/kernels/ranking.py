@@ -60,7 +60,8 @@ def _worse(scores: Array, a: int, b: int) -> bool:
 @inline
 def _sink(scores: Array, heap: Array, at: int, index: int) -> None:
     """Put `index` in the heap, whose root is the worst, at `at` or below."""
-    while (child := 2 * at + 1) < len(heap):
+    while 2 * at + 1 < len(heap):
+        child = 2 * at + 1
         if child + 1 < len(heap) and _worse(scores, heap[child + 1], heap[child]):
             child += 1
         if not _worse(scores, heap[child], index):
