@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from fastaeg.emotion.ratings import Ratings as Ratings
     from fastaeg.emotion.result import Emotion as Emotion
     from fastaeg.errors import FastaegError as FastaegError
+    from fastaeg.library.library import Library as Library
     from fastaeg.parallel import set_num_threads as set_num_threads
     from fastaeg.studies.rating_tables import read_ratings as read_ratings
 
@@ -27,6 +28,7 @@ _HOMES = {
     "Emotion": "emotion.result",
     "EmotionModel": "emotion.model",
     "FastaegError": "errors",
+    "Library": "library.library",
     "Ratings": "emotion.ratings",
     "frame_features": "audio.features",
     "load_audio": "audio.source",

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fastaeg.cli.options import Format, FormatOption, ModelOption, QuietOption, ThreadsOption, parse_scale
+from fastaeg.cli.listener import listeners_model
+from fastaeg.cli.options import (
+    Format,
+    FormatOption,
+    LibraryOption,
+    ListenerOption,
+    ModelOption,
+    QuietOption,
+    ThreadsOption,
+    parse_scale,
+)
 from fastaeg.cli.output import Row, RowWriter
 from fastaeg.cli.scores import EMOTION_COLUMNS, emotion_cells, failure_cells
 from fastaeg.cli.terminal import Reporter
@@ -30,13 +40,14 @@ def predict(
     ] = None,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw a PNG, SVG or PDF.")] = None,
     model: ModelOption = "default",
+    listener: ListenerOption = None,
+    library: LibraryOption = None,
     threads: ThreadsOption = None,
     quiet: QuietOption = False,
 ) -> None:
     """Predict the valence and arousal of music."""
     from fastaeg.cli.plot import check_plot, draw
     from fastaeg.emotion.encoder import check_span_length
-    from fastaeg.emotion.model import load_model
     from fastaeg.parallel import batch
 
     report, limits = Reporter(quiet, threads), parse_scale(scale)
@@ -44,7 +55,7 @@ def predict(
         check_span_length(every, "--every")
     if plot is not None:
         check_plot(plot)
-    loaded, names = load_model(model), audio_names(paths)
+    loaded, names = listeners_model(model, listener, library, report), audio_names(paths)
     timing = ("seconds",) if every is None else ("start", "end", "seconds")
     writer = RowWriter(style, ("path", "status", *timing, *EMOTION_COLUMNS, "message"), {"path": names})
 
