@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from fastaeg.audio.features import frame_features as frame_features
+    from fastaeg.audio.separation import separate as separate
     from fastaeg.audio.source import load_audio as load_audio
     from fastaeg.emotion.aeg import AEG as AEG
     from fastaeg.emotion.model import EmotionModel as EmotionModel
@@ -35,6 +36,7 @@ _HOMES = {
     "load_model": "emotion.model",
     "predict": "emotion.model",
     "read_ratings": "studies.rating_tables",
+    "separate": "audio.separation",
     "set_num_threads": "parallel",
 }
 __all__ = list(_HOMES)

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 import fastaeg
-from fastaeg.cli import info, predict, rate, scan, search, train, warmup
+from fastaeg.cli import info, predict, rate, scan, search, separate, train, warmup
 from fastaeg.cli.terminal import printable
 from fastaeg.errors import AudioError, FastaegError
 
@@ -22,7 +22,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (predict.predict, rate.rate, scan.scan, search.search, train.train, info.info, warmup.warmup):
+for command in (
+    predict.predict,
+    rate.rate,
+    scan.scan,
+    search.search,
+    separate.separate,
+    train.train,
+    info.info,
+    warmup.warmup,
+):
     app.command()(command)
 
 
