@@ -89,10 +89,25 @@ class NMF(decomposition.NMF):  # type: ignore[misc]
         x = validate_data(self, X, dtype=_FLOATS, reset=False, ensure_non_negative=True)
         return self._factorise(x, None, self.components_, update_h=False).w
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = not self._is_itakura_saito()
+        return tags
+
+    def _is_itakura_saito(self) -> bool:
+        return self.solver == "mu" and self.beta_loss in ("itakura-saito", 0)
+
     def _on_kernels(self, X: Any) -> bool:
-        supported = self.solver == "mu" and self.beta_loss in ("itakura-saito", 0) and not issparse(X)
+        supported = self._is_itakura_saito() and not issparse(X)
         if self.accelerate and not supported:
-            raise InputError("accelerate=True needs solver='mu', beta_loss='itakura-saito' and dense input.")
+            raise InputError(
+                "accelerate=True needs solver='mu', beta_loss='itakura-saito' and input that is not sparse."
+            )
+        if self._is_itakura_saito() and issparse(X) and X.nnz < math.prod(X.shape):
+            raise InputError(
+                "When beta_loss <= 0 and X contains zeros, the solver may diverge on sparse input. "
+                "Pass X.toarray(), whose zeros are accepted."
+            )
         return supported
 
     def _start(self, x: Array, w: Any, h: Any, update_h: bool) -> tuple[Array, Array]:
@@ -104,7 +119,7 @@ class NMF(decomposition.NMF):  # type: ignore[misc]
             return np.asarray(w), np.asarray(h)
         # scikit-learn's NNDSVD has absolute thresholds, which erase the start of very small or large data.
         mean = abs(float(x.mean(dtype=np.float64)))
-        power = nmf.safe_power(mean, x.dtype)
+        power = nmf.safe_power(mean)
         with config_context(assume_finite=True), np.errstate(invalid="ignore"):
             start = self._check_w_h(np.ldexp(x, power) if power else x, w, h, update_h)
         # It divides 0 by 0 where silence leaves a singular vector empty.

@@ -116,7 +116,9 @@ class GaussianMixture(mixture.GaussianMixture):  # type: ignore[misc]
         """Return `predict_proba(X).mean(axis=0)`. On the kernels, that matrix is never formed."""
         if not _on_kernels(self):
             return self.predict_proba(X).mean(axis=0)
-        return self._infer(lambda x, packed: (gmm.posterior_sum(x, packed) / len(x)).astype(x.dtype), X)
+        return self._infer(
+            lambda x, packed: (gmm.posterior_sum(x, packed) / len(x)).astype(packed.scale.dtype), X
+        )
 
     def _infer(self, solver: Callable[[Array, Any], Array], X: Any) -> Array:
         if not hasattr(self, "means_"):
@@ -124,8 +126,8 @@ class GaussianMixture(mixture.GaussianMixture):  # type: ignore[misc]
         if not _is_plain(X) or hasattr(self, "feature_names_in_") or X.shape[1] != np.shape(self.means_)[1]:
             X = validate_data(self, X, reset=False, dtype=_FLOATS, ensure_all_finite=False)
         weights, means, inverse_sds = self._arrays(X)
-        x = np.asarray(X, np.result_type(X, means, inverse_sds))
-        result = solver(x, gmm_cache.packed(self, weights, means, inverse_sds, x.dtype))
+        x, dtype = np.asarray(X), np.result_type(X, means, inverse_sds)
+        result = solver(x, gmm_cache.packed(self, weights, means, inverse_sds, dtype))
         # A row with NaN or infinity spoils its score and all its posteriors, which saves a pass over X.
         witness = x if solver is gmm.labels else result.reshape(len(result), -1)[:, :1]
         if not all_finite(witness):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import mixture
+from sklearn import config_context, mixture
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV
@@ -205,7 +205,21 @@ def test_parameters_set_by_hand_take_effect(rng):
         ours.score_samples(x)
         array[0] *= 0.5
         for rows in x, x.astype(int), x.tolist():
-            assert_allclose(ours.score_samples(rows), theirs.score_samples(rows))
+            assert_allclose(ours.score_samples(rows), theirs.score_samples(np.array(rows, float)))
+
+
+def test_mixed_dtypes_are_computed_in_float64(rng):
+    x = blobs(rng).astype(np.float32)
+    model = diag().fit(x.astype(float))
+    for method in model.predict_proba, model.score_samples, model.mean_posterior:
+        assert_array_equal(method(x), method(x.astype(float)), strict=True)
+
+
+def test_weights_can_be_routed(rng):
+    x, weights = blobs(rng), rng.random(600)
+    with config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(diag().set_fit_request(sample_weight=True)).fit(x, sample_weight=weights)
+    assert_same_model(pipeline[0], diag().fit(x, sample_weight=weights))
 
 
 def test_pipeline_search_and_pickle(rng):

@@ -75,19 +75,24 @@ def iterate(
         yield log_likelihood, parameters
 
 
+def _cast(block: Array, mixture: gmm.Mixture) -> Array:
+    """Inference runs in the mixture's dtype; converting block by block never copies the whole input."""
+    return block.astype(mixture.scale.dtype, copy=False)
+
+
 def _fill(
     kernel: Callable[[Array, gmm.Mixture, Array], None], x: Array, mixture: gmm.Mixture, out: Array
 ) -> Array:
-    Rows(x).map(lambda block, at: kernel(block, mixture, out[at]), mixture.n_components)
+    Rows(x).map(lambda block, at: kernel(_cast(block, mixture), mixture, out[at]), mixture.n_components)
     return out
 
 
 def posteriors(x: Array, mixture: gmm.Mixture) -> Array:
-    return _fill(gmm.posteriors, x, mixture, np.empty((len(x), mixture.n_components), x.dtype))
+    return _fill(gmm.posteriors, x, mixture, np.empty((len(x), mixture.n_components), mixture.scale.dtype))
 
 
 def scores(x: Array, mixture: gmm.Mixture) -> Array:
-    return _fill(gmm.scores, x, mixture, np.empty(len(x), x.dtype))
+    return _fill(gmm.scores, x, mixture, np.empty(len(x), mixture.scale.dtype))
 
 
 def labels(x: Array, mixture: gmm.Mixture) -> Array:
@@ -98,7 +103,7 @@ def posterior_sum(x: Array, mixture: gmm.Mixture, weights: Array | None = None) 
     """Return the weighted sum of the rows' posteriors, in float64."""
 
     def visit(block: Array, at: slice) -> Array:
-        return gmm.posterior_sum(block, mixture, None if weights is None else weights[at])
+        return gmm.posterior_sum(_cast(block, mixture), mixture, None if weights is None else weights[at])
 
     parts = Rows(x).map(visit, mixture.n_components)
     return sum(parts[1:], parts[0])

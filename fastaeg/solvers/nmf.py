@@ -94,9 +94,9 @@ def update(
     return Update(factor, steps, sum(spread(visit, row_blocks(x.shape[1], 8 * len(x), most=16))))
 
 
-def safe_power(mean: float, dtype: np.dtype[np.floating]) -> int:
+def safe_power(mean: float) -> int:
     """Return an even power of two that brings an extreme mean near 1, or 0 for an ordinary one."""
-    ordinary = mean == 0 or 2.0**-23 < mean < float(np.finfo(dtype).max) ** (1 / 3)
+    ordinary = mean == 0 or 2.0**-23 < mean < 2.0**42
     return 0 if ordinary else -2 * round(math.log2(mean) / 2)
 
 
@@ -153,21 +153,22 @@ def _extrapolated(problem: _Problem, factors: list[Array]) -> _Iterates:
     exponent = full = 0.5 if any(map(any, problem.penalties)) else 1.0
     velocities: list[Array | float] = [1.0, 1.0]
     w = problem.next_w(factors, exponent, divergence=True)
-    objective = problem.objective(factors, w.divergence)
+    # With h held, the first step corrects a flat start, which says nothing of the way ahead.
+    objective, gathering = problem.objective(factors, w.divergence), problem.update_h
     while True:
         yield factors, w.divergence
         updates = [w, problem.next_h(w.factor, factors[1], exponent)] if problem.update_h else [w]
         # Both factors move on only now: if h saw the extrapolated w, each would amplify the other's error.
         trial = list(factors)
         for side, (factor, step, _) in enumerate(updates):
-            if exponent == full:
+            if gathering:
                 velocities[side] = _momentum(velocities[side], step)
             trial[side] = factor * velocities[side]
         after = problem.next_w(trial, full, divergence=True)
         if (reached := problem.objective(trial, after.divergence)) <= objective:
-            factors, w, objective, exponent = trial, after, reached, full
+            factors, w, objective, exponent, gathering = trial, after, reached, full, True
         else:
-            velocities, exponent = [1.0, 1.0], exponent / 2
+            velocities, exponent, gathering = [1.0, 1.0], exponent / 2, False
             w = problem.next_w(factors, exponent, divergence=True)
 
 
@@ -190,7 +191,7 @@ def factorise(
     """
     mean = float(x.mean(dtype=np.float64)) or 1.0
     power = -round(math.log2(mean))
-    prescale = safe_power(mean, x.dtype)
+    prescale = safe_power(mean)
     x = np.ldexp(x, prescale) if prescale else x
     x = x if x.flags.f_contiguous else np.ascontiguousarray(x)
     w_power = (power + math.frexp(h.max())[1] - math.frexp(w.max())[1]) // 2
