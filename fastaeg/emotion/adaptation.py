@@ -15,6 +15,8 @@ from fastaeg.solvers.listeners import ListenerPrior, Strengths
 
 # Each method's default relevance. MLLR's only settles the directions that the ratings leave open.
 _RELEVANCES = {"auto": 1.0, "map": 0.1, "mllr": 1e-4, "maplr": 5.0}
+# At the paper's 0.1, one rating would leave a component with a tenth of its variance.
+_COVARIANCE_RELEVANCE = 2.0
 _FEWEST_LISTENERS, _FEWEST_RATINGS = 10, 5
 # Far outside the scale, and reached only when MLLR extrapolates from nearly collinear ratings.
 _FARTHEST_MEAN = 3.0
@@ -32,7 +34,7 @@ def method_of(name: str, relevance: float | None, covariances: bool) -> Method:
     if covariances and name != "map":
         raise InputError(f"covariances=True is an option of method 'map', not of {name!r}")
     if relevance is None:
-        return Method(name, _RELEVANCES[name], bool(covariances))
+        return Method(name, _COVARIANCE_RELEVANCE if covariances else _RELEVANCES[name], bool(covariances))
     if name not in ("map", "maplr") and relevance != _RELEVANCES[name]:
         raise InputError(f"relevance is an option of methods 'map' and 'maplr', not of {name!r}")
     if not isinstance(relevance, Real) or not 1e-6 <= relevance <= 1e12:

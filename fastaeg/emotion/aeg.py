@@ -159,7 +159,8 @@ class AEG:
 
         Args:
             method: "auto" (Bayesian regression), "map" (Eqs. 16-22), "mllr" or "maplr".
-            relevance: the background's weight, in ratings; by default 0.1 for "map" and 5 for "maplr".
+            relevance: the background's weight, in ratings. By default 0.1 for "map", 2 for "map" with
+                covariances, and 5 for "maplr".
             covariances: let "map" adapt the covariances too.
         """
         chosen, components = adaptation.method_of(method, relevance, covariances), self._general()

@@ -17,6 +17,11 @@ from fastaeg.kernels.vmath import fma
 _LANES = lane_count(np.float64)
 # The four parts of a listener's shift: offset, slope, style and each component's own.
 _PARTS, _OWN = 4, 3
+# Further columns of a hypothesis.
+_ODD, _PROBABILITY = 4, 5
+# A basis holds a row of ones, two slopes, the styles, and then regions.
+STYLES = 16
+_REGIONS = 3 + STYLES
 
 Symmetric = tuple[float, float, float]
 
@@ -121,7 +126,7 @@ def _project(theta: Array, basis: Array, features: Array, grams: Array) -> None:
     for d in range(len(basis)):
         for m in range(n):
             features[d, m] = _dot(theta, m, basis, d, size)
-        for m in range(n):
+        for m in range(n if d < _REGIONS else 0):
             _add_row(grams[_part(d)], m, features[d, m], features, d, grams.shape[2])
     for m in range(n):
         for j in range(m + 1):
@@ -161,11 +166,12 @@ def _regress(
     work: Array,
     features: Array,
     usage: Array,
+    odd: Array,
     out: Array,
 ) -> float:
     n, size = theta.shape
     grams, system, sums = work[:_PARTS], work[_PARTS], features[len(basis) :]
-    residuals, duals = sums[:2], sums[2:]
+    residuals, solved, duals = sums[:2], sums[2:3], sums[3:]
     _project(theta, basis, features, grams)
     for m in range(n):
         _add_row(usage, 0, features[0, m] / count, theta, m, size)
@@ -190,23 +196,40 @@ def _regress(
             system[m, m] += 1
             for axis in range(2):
                 system[m, n + axis] = system[n + axis, m] = residuals[axis, m]
-        evidence = math.log(hypotheses[h, _PARTS]) - _eliminate(system, n)
-        xx, xy, yy = a - system[n, n], b - system[n, n + 1], c - system[n + 1, n + 1]
-        evidence -= (confidence + 3 + count) / 2 * math.log(xx * yy - xy * xy)
-        fade, weight = math.exp(min(top - evidence, 0.0)), math.exp(min(evidence - top, 0.0))
-        top, mass, precision = max(top, evidence), fade * mass + weight, float(count - n)
-        for m in range(n):
-            precision += system[m, m]
-            for row in range(2 * _PARTS):
-                dual = hypotheses[h, row // 2] * system[m, n + row % 2]
-                duals[row, m] = fade * duals[row, m] + weight * dual
-        # count / precision is the variance of a left-out rating, in units of the listener's own.
-        weight *= count / precision / (confidence + count)
-        wanted_xx, wanted_xy = fade * wanted_xx + weight * xx, fade * wanted_xy + weight * xy
-        wanted_yy = fade * wanted_yy + weight * yy
+        log_determinant, variance = _eliminate(system, n), hypotheses[h, _ODD]
+        choices = len(basis) - _REGIONS if variance else 1
+        for choice in range(choices):
+            # One odd region changes the covariance by rank one; with no variance, by nothing.
+            d, trace = _REGIONS + choice if variance else 0, float(count - n)
+            for m in range(n):
+                solved[0, m] = _dot(system, m, features, d, n)
+                trace += system[m, m]
+            growth = 1 + variance * _dot(solved, 0, features, d, n)
+            x, y, gain = _dot(solved, 0, residuals, 0, n), _dot(solved, 0, residuals, 1, n), variance / growth
+            xx, xy = a - system[n, n] - gain * x * x, b - system[n, n + 1] - gain * x * y
+            yy = c - system[n + 1, n + 1] - gain * y * y
+            evidence = math.log(hypotheses[h, _PROBABILITY] / (choices * growth)) - log_determinant
+            evidence -= (confidence + 3 + count) / 2 * math.log(xx * yy - xy * xy)
+            fade, weight = math.exp(min(top - evidence, 0.0)), math.exp(min(evidence - top, 0.0))
+            top, mass = max(top, evidence), fade * mass + weight
+            for axis in range(2):
+                shift = gain * (y if axis else x)
+                _add_row(odd, axis, fade - 1, odd, axis, len(basis))
+                odd[axis, d] += weight * shift
+                for m in range(n):
+                    dual = weight * (system[m, n + axis] - shift * solved[0, m])
+                    for part in range(_PARTS):
+                        duals[2 * part + axis, m] = (
+                            fade * duals[2 * part + axis, m] + hypotheses[h, part] * dual
+                        )
+            # count / trace is the variance of a left-out rating, in units of the listener's own.
+            weight *= count / (trace - gain * _dot(solved, 0, solved, 0, n)) / (confidence + count)
+            wanted_xx, wanted_xy = fade * wanted_xx + weight * xx, fade * wanted_xy + weight * xy
+            wanted_yy = fade * wanted_yy + weight * yy
     for axis in range(2):
         for d in range(len(basis)):
-            _add_row(out, axis, _dot(features, d, duals, 2 * _part(d) + axis, n) / mass, basis, d, size)
+            amount = _dot(features, d, duals, 2 * _part(d) + axis, n) if d < _REGIONS else odd[axis, d]
+            _add_row(out, axis, amount / mass, basis, d, size)
         for m in range(n):
             _add_row(out, axis, duals[2 * _OWN + axis, m] / mass, theta, m, size)
     wanted = wanted_xx / mass, wanted_xy / mass, wanted_yy / mass
@@ -228,14 +251,26 @@ def regress(
     """Return the components after Bayesian regression of the residuals on theta, and the log evidence.
 
     `theta` and `ratings` may be any rows with the same sums of products as the `count` real ones.
-    `basis` is (D, K): a row of ones, two slopes, then styles. A row of `hypotheses` holds the variances of the
-    four parts, as multiples of the listener's own covariance, then its probability. That covariance is
+    `basis` is (D, K). A row of `hypotheses` holds the variances of the four parts and of one region that is
+    heard differently, as multiples of the listener's own covariance; then its probability. That covariance is
     inverse-Wishart: `consistency` times the background's, worth `confidence` ratings. `floor` is added to
     every variance. The evidence lacks the terms that depend on `count` and `confidence` alone.
     """
     width, out = round_up(len(theta) + 2, _LANES), components.copy()
-    work, features = np.zeros((_PARTS + 1, len(theta) + 2, width)), np.zeros((len(basis) + 10, width))
-    usage = np.zeros((1, theta.shape[1]))
+    work, features = np.zeros((_PARTS + 1, len(theta) + 2, width)), np.zeros((len(basis) + 11, width))
+    usage, odd = np.zeros((1, theta.shape[1])), np.zeros((2, len(basis)))
     return out, _regress(
-        theta, ratings, count, basis, hypotheses, consistency, confidence, floor, work, features, usage, out
+        theta,
+        ratings,
+        count,
+        basis,
+        hypotheses,
+        consistency,
+        confidence,
+        floor,
+        work,
+        features,
+        usage,
+        odd,
+        out,
     )

@@ -51,13 +51,19 @@ def regress(
 
     within, residuals = (usage @ covariances.reshape(-1, 4)).reshape(2, 2), ratings - theta @ means
     prior = consistency * confidence * (within + between(means))
-    crosses = np.array([*(theta @ part.T @ part for part in (basis[:1], basis[1:3], basis[3:])), theta])
-    cross = np.tensordot(hypotheses[:, :4], crosses, 1)
+    crosses = np.array([*(theta @ part.T @ part for part in (basis[:1], basis[1:3], basis[3:19])), theta])
+    regions, each, chances = (basis[19:] @ theta.T)[:, :, None] * basis[19:, None], [], []
+    for shared, (odd, chance) in zip(
+        np.tensordot(hypotheses[:, :4], crosses, 1), hypotheses[:, 4:], strict=True
+    ):
+        each.append(shared + odd * regions if odd else shared[None])
+        chances.append(np.full(len(each[-1]), chance) / len(each[-1]))
+    cross = np.concatenate(each)
     systems = cross @ theta.T + np.eye(len(theta))
     inverses = np.linalg.inv(systems)
     duals = inverses @ residuals
     scatters = prior + residuals.T @ duals
-    evidences = np.log(hypotheses[:, 4]) - np.linalg.slogdet(systems)[1]
+    evidences = np.log(np.concatenate(chances)) - np.linalg.slogdet(systems)[1]
     evidences -= (confidence + 3 + count) / 2 * np.linalg.slogdet(scatters)[1]
     evidence = np.logaddexp.reduce(evidences)
     weights = np.exp(evidences - evidence)

@@ -1,11 +1,12 @@
 """How listeners differ from a background model: the prior, how it is learned, and one listener's posterior.
 
 A listener shifts the component means by an offset, a linear map of the means, a part that is smooth over
-components that occur together (style), and a part for each component alone.
+components that occur together (style), and a part for each component alone. A few listeners also hear one
+region of the music, such as a genre, in their own way.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,26 +30,26 @@ class Strengths(NamedTuple):
     confidence: float = 10.0
 
 
-# Kinds of listener, which the ratings choose between: factors on the four variances, and a probability.
-# Without the rare kinds, a strong opinion of one style would be mistaken for an offset plus noise.
+# Kinds of listener, which the ratings choose between: factors on the four variances, the variance of one odd
+# region, and a probability. Without the last kinds, a strong opinion of one style would pass for noise.
 _KINDS = np.array(
     [
-        [1, 1, 1, 1, 0.8],
-        [10, 3, 1, 1, 0.1],
-        [0.3, 0.3, 20, 3, 0.07],
-        [0.3, 0.3, 100, 20, 0.03],
+        [1, 1, 1, 1, 0, 0.8],
+        [6, 3, 1, 1, 0, 0.1],
+        [0.2, 0.2, 20, 10, 0, 0.03],
+        [0.05, 0.2, 0.2, 0.2, 6, 0.07],
     ]
 )
-_STYLES = 16
-_MOST_LISTENERS, _MOST_RATINGS = 200, 40
+_REGION_COUNTS = (4, 8, 16)
+_MOST_LISTENERS, _MOST_RATINGS = 200, 30
 
 
 class ListenerPrior:
-    """`basis` is (D, K): ones, two slopes, then styles. `overlap` is a typical clip's theta @ theta."""
+    """`basis` is (D, K): ones, two slopes, styles, regions. `overlap` is a typical clip's theta @ theta."""
 
     def __init__(self, basis: Array, overlap: float, strengths: Strengths) -> None:
         self.basis, self.overlap, self.strengths = basis, overlap, strengths
-        self._hypotheses = _KINDS * [*strengths[:3], strengths.own / overlap, 1]
+        self.hypotheses = _KINDS * [*strengths[:3], strengths.own / overlap, 1, 1]
 
     def regress(self, theta: Array, ratings: Array, components: Array, floor: float) -> tuple[Array, float]:
         """Return one listener's components, and the log evidence of their ratings up to a constant."""
@@ -58,7 +59,7 @@ class ListenerPrior:
             rows = np.linalg.qr(np.hstack([theta, ratings]), mode="r")
             theta, ratings = rows[:, :-2].copy(), rows[:, -2:].copy()
         adapted, evidence = adaptation.regress(
-            theta, ratings, count, components, self.basis, self._hypotheses, consistency, confidence, floor
+            theta, ratings, count, components, self.basis, self.hypotheses, consistency, confidence, floor
         )
         return adapted, evidence + math.lgamma(confidence + 2 + count) - math.lgamma(confidence + 2)
 
@@ -71,13 +72,30 @@ def prior_of(theta: Array, components: Array) -> ListenerPrior:
     root = np.sqrt(usage + 1e-3 / len(usage))
     centred = (theta - usage) / root / math.sqrt(len(theta))
     values, vectors = np.linalg.eigh(centred.T @ centred)
-    styles = (vectors[:, values > 1e-6][:, -_STYLES:] / root[:, None]).T
+    leading = (vectors[:, values > 1e-6][:, ::-1][:, : adaptation.STYLES] / root[:, None]).T
+    styles = np.pad(leading, [(0, adaptation.STYLES - len(leading)), (0, 0)])
     # The floor keeps a direction in which the clips hardly differ from being blown up.
     scaled = [
         part / math.sqrt(max(np.square(theta @ part.T).sum() / len(theta), 1e-2)) for part in (slopes, styles)
     ]
-    basis = np.ascontiguousarray(np.vstack([np.ones_like(usage), *scaled]))
+    basis = np.ascontiguousarray(np.vstack([np.ones_like(usage), *scaled, *_regions(theta, leading, root)]))
     return ListenerPrior(basis, float(np.square(theta).sum() / len(theta)), Strengths())
+
+
+def _regions(theta: Array, leading: Array, root: Array) -> Iterator[Array]:
+    """Yield bumps over the components, at several scales: about 1 on one cluster of clips and 0 elsewhere."""
+    for count in sorted({min(count, len(leading) + 1) for count in _REGION_COUNTS}):
+        space = np.vstack([np.ones_like(root), leading[: count - 1]])
+        rest = space * root
+        for _ in range(count):
+            # Pivoting picks the component least like those already taken.
+            lengths = np.square(rest).sum(axis=0)
+            pivot = lengths.argmax()
+            rest = rest - np.outer(rest[:, pivot], rest[:, pivot] @ rest) / lengths[pivot]
+            bump = space[:, pivot] @ space
+            bump = (bump / bump.max()).clip(0)
+            reach = theta @ bump
+            yield bump / max(np.sum(reach**3) / np.sum(reach**2), 0.2)
 
 
 def learn(
@@ -89,7 +107,7 @@ def learn(
     rng, samples = np.random.default_rng(0), []
     for index in rng.permutation(len(listeners))[:_MOST_LISTENERS]:
         clips, ratings = listeners[index]
-        rows = rng.permutation(len(clips))[: min(_MOST_RATINGS, max(theta.shape[1] + 2, _MOST_RATINGS // 2))]
+        rows = rng.permutation(len(clips))[:_MOST_RATINGS]
         samples.append((theta[clips[rows]], ratings[rows]))
 
     def moved(logs: Array) -> ListenerPrior:
