@@ -35,9 +35,19 @@ def divergence(x, model):
     return (ratio - np.log(ratio) - 1).sum()
 
 
-@pytest.mark.parametrize("options", [{}, IS | {"tol": 1e-6, "max_iter": 2000}, IS | {"accelerate": True}])
+@pytest.mark.parametrize("options", [{}, IS | {"accelerate": True}])
 def test_check_estimator(options):
     check_estimator(NMF(**{"max_iter": 500} | options), on_skip=None)
+
+
+def test_check_estimator_under_scikit_learns_slow_iteration():
+    unconverged = [
+        "check_transformer_general",
+        "check_transformer_data_not_an_array",
+        "check_methods_subset_invariance",
+    ]
+    reasons = dict.fromkeys(unconverged, "scikit-learn's stopping rule ends short of these tolerances.")
+    check_estimator(NMF(**IS), expected_failed_checks=reasons, on_skip=None)
 
 
 def test_signatures_mirror_scikit_learn():

@@ -68,7 +68,7 @@ def kmeans_moments(rows: Rows, count: int, random_state: RandomState) -> Moments
 def iterate(
     rows: Rows, parameters: Parameters, m_step: Callable[[Moments], Parameters]
 ) -> Iterator[tuple[float, Parameters]]:
-    """Run EM for as long as the caller asks. Yield the log-likelihood before each step, and the result after."""
+    """Run EM without end. Yield the log-likelihood before each step, and the result after."""
     while True:
         log_likelihood, found = expect(rows, parameters)
         parameters = m_step(found)
