@@ -132,7 +132,7 @@ class AEG:
     def fit(
         self, theta: ArrayLike, ratings: Ratings | ArrayLike, clip_index: ArrayLike | None = None
     ) -> Self:
-        """Learn from `theta`, (clips, K), and a `Ratings`, or ratings (n, 2) of the clips `clip_index`, (n,)."""
+        """Learn from `theta`, (clips, K), and a `Ratings`, or ratings (n, 2) of the clips `clip_index`."""
         theta = as_theta(theta)
         ratings = as_ratings(ratings, clip_index, len(theta), "theta")
         if not len(ratings):
@@ -173,7 +173,7 @@ class AEG:
         return self._adapted(chosen, rows, points, components)
 
     def revise(self, index: int, rating: ArrayLike | None) -> Self:
-        """Return this personal model with `personal_ratings_[index]` changed, or withdrawn if `rating` is None."""
+        """Return a model with `personal_ratings_[index]` changed, or withdrawn if `rating` is None."""
         rows, points = self.personal_theta_, self.personal_ratings_.copy()
         if not isinstance(index, int | np.integer) or not -len(points) <= index < len(points):
             raise InputError(f"there is no rating {index!r}: this model holds {len(points)}")
@@ -209,12 +209,12 @@ class AEG:
         return twin
 
     def predict(self, theta: ArrayLike) -> tuple[Array, Array]:
-        """Return the means, (clips, 2), and covariances, (clips, 2, 2), of the collapsed mixtures (Eqs. 14-15)."""
+        """Return the collapsed means, (clips, 2), and covariances, (clips, 2, 2) (Eqs. 14-15)."""
         components = self.components()
         return planar.to_matrices(planar.collapse(as_theta(theta, components.shape[1]), components))
 
     def score_samples(self, theta: ArrayLike, ratings: ArrayLike) -> Array:
-        """Return the log-density (Eq. 6) of each rating, (n, 2), under its row of `theta`, or under its only row."""
+        """Return the log-density (Eq. 6) of each rating, (n, 2), under its own or the only row of `theta`."""
         components, points = (
             self.components(),
             Ratings.from_points(ratings, np.zeros(np.shape(ratings)[:1], np.intp)),

@@ -110,6 +110,6 @@ def _gaussian(mean: Array, covariance: Array) -> Array:
     )
     if not valid or np.linalg.eigvalsh(covariance)[0] <= max(1e-10, 1e-6 * covariance.max()):
         raise InputError(
-            f"the query's covariance must be (2, 2), symmetric and positive definite, got {covariance.tolist()}"
+            f"the query's covariance must be 2 x 2, symmetric, positive definite; got {covariance.tolist()}"
         )
     return planar.from_matrices(mean[None], covariance[None])[:, 0]

@@ -24,7 +24,7 @@ def _closeness(gaussians: Array, query: Array, out: Array) -> None:
 
 
 def closeness(gaussians: Array, query: Array) -> Array:
-    """Score Gaussians, (5, n): by the log-density of a point, (2,), or minus symmetric KL to a Gaussian, (5,)."""
+    """Score Gaussians by the log-density of a point, (2,), or by minus symmetric KL to a Gaussian, (5,)."""
     out = np.empty(gaussians.shape[1], gaussians.dtype)
     _closeness(gaussians, query, out)
     return out

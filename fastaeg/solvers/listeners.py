@@ -22,11 +22,11 @@ class Strengths(NamedTuple):
     ratings that expectation is worth. The defaults are rounded from those learned on DEAM.
     """
 
-    offset: float = 0.2
+    offset: float = 0.15
     slope: float = 0.05
-    style: float = 0.03
-    own: float = 0.03
-    consistency: float = 0.75
+    style: float = 0.01
+    own: float = 0.02
+    consistency: float = 0.9
     confidence: float = 10.0
 
 
@@ -36,7 +36,7 @@ _KINDS = np.array(
     [
         [1, 1, 1, 1, 0, 0.8],
         [6, 3, 1, 1, 0, 0.1],
-        [0.2, 0.2, 20, 10, 0, 0.03],
+        [0.2, 0.2, 50, 15, 0, 0.03],
         [0.05, 0.2, 0.2, 0.2, 6, 0.07],
     ]
 )
@@ -56,7 +56,7 @@ class ListenerPrior:
         count, (consistency, confidence) = len(theta), self.strengths[4:]
         if count > theta.shape[1] + 2:
             # Only sums of products matter, so the cost stops growing with the cube of the count.
-            rows = np.linalg.qr(np.hstack([theta, ratings]), mode="r")
+            rows = np.asarray(np.linalg.qr(np.hstack([theta, ratings]), mode="r"))
             theta, ratings = rows[:, :-2].copy(), rows[:, -2:].copy()
         adapted, evidence = adaptation.regress(
             theta, ratings, count, components, self.basis, self.hypotheses, consistency, confidence, floor
@@ -101,7 +101,7 @@ def _regions(theta: Array, leading: Array, root: Array) -> Iterator[Array]:
 def learn(
     prior: ListenerPrior, theta: Array, components: Array, listeners: Sequence[tuple[Array, Array]]
 ) -> ListenerPrior:
-    """Return `prior` with the strengths that best explain `listeners`: each one's clip indices and ratings."""
+    """Return `prior` with the strengths that best explain each listener's (clip indices, ratings)."""
     from scipy.optimize import minimize
 
     rng, samples = np.random.default_rng(0), []
@@ -112,7 +112,7 @@ def learn(
 
     def moved(logs: Array) -> ListenerPrior:
         return ListenerPrior(
-            prior.basis, prior.overlap, Strengths(*(prior.strengths * np.exp(logs)).tolist())
+            prior.basis, prior.overlap, Strengths(*(np.exp(logs) * prior.strengths).tolist())
         )
 
     def loss(logs: Array) -> float:
