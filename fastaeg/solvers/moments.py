@@ -22,7 +22,7 @@ class Moments(NamedTuple):
     @classmethod
     def about(cls, pivot: Array, mass: Array, first: Array, second: Array) -> "Moments":
         """From sums of weight, weight * (x - pivot) and weight * (x - pivot)**2."""
-        divisor = np.maximum(mass[:, None], EMPTY_MASS)
+        divisor = mass[:, None] + EMPTY_MASS
         shift = first / divisor
         return cls(mass, pivot + shift, np.maximum(second / divisor - shift**2, 0))
 

@@ -28,7 +28,9 @@ def test_skipping_stays_within_its_bound_even_for_a_starved_component(rng, dtype
     means = np.vstack([2 * rng.standard_normal((9, 8)), np.eye(8)[:1] * distance])
     parameters = gmm.Parameters(np.full(10, 0.1), means, np.ones((10, 8)))
     found = gmm.expect(Rows(x), parameters)[1]
-    exact = gmm.Moments.about(means, *twin.statistics(x, parameters, np.ones(len(x)), means)[1:])
+    # EMPTY_MASS pulls a nearly empty mean towards the pivot, so the exact sums are taken about the result.
+    pivot = found.means
+    exact = gmm.Moments.about(pivot, *twin.statistics(x, parameters, np.ones(len(x)), pivot)[1:])
     for ours, theirs in zip(found, exact, strict=True):
         assert_allclose(
             ours, theirs, rtol=20 * gmm.SKIPPED_SHARE[x.itemsize], atol=20 * gmm.SKIPPED_SHARE[x.itemsize]
