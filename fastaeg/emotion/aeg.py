@@ -113,7 +113,7 @@ class AEG:
 
     means_: Array
     covariances_: Array
-    n_iter_: int
+    n_iter_: int = 0
     listener_prior_: ListenerPrior | None = None
     background_: "AEG | None" = None
     personal_theta_: Array = np.empty((0, 0))
@@ -139,6 +139,10 @@ class AEG:
             raise InputError("there are no ratings to learn from")
         self.n_iter_ = int(self.n_iter or self._held_out_iterations(theta, ratings))
         components = next(islice(self._iterate(theta, ratings), self.n_iter_ - 1, None))
+        return self.adopt(components, theta, ratings)
+
+    def adopt(self, components: Array, theta: Array, ratings: Ratings) -> Self:
+        """Take these Gaussians, (5, K), and learn from the study only how its listeners differ."""
         self.means_, self.covariances_ = planar.to_matrices(components)
         self.listener_prior_ = adaptation.fit_prior(theta, ratings, components)
         self.background_, self.personal_theta_, self.personal_ratings_ = None, theta[:0], np.empty((0, 2))

@@ -19,7 +19,7 @@ class Strengths(NamedTuple):
     """The variance of each part at a typical clip, over the listener's own; then the prior of their own.
 
     `consistency` is a listener's expected covariance over the background's, and `confidence` is how many
-    ratings that expectation is worth. The defaults are rounded from those learned on DEAM.
+    ratings that expectation is worth. The defaults are near those learned on DEAM.
     """
 
     offset: float = 0.15
