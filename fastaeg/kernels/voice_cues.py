@@ -77,9 +77,9 @@ def contrasts(phase: Array, line: Array, weights: Array, planes: Array) -> None:
 def harmonic_stack(
     planes: Array, bank: tuple[Array, Array], starts: Array, logs: Array, stack: Array
 ) -> None:
-    """Fill `logs` (frames, 5, steps) through a sparse bank, then `stack[t, p, c] = logs[t].flat[starts[c] + p]`.
+    """Fill `logs` (frames, 5, steps) through a sparse bank, then `stack` from `logs`.
 
-    The bank is each step's first and last bin, and its dense weights.
+    The bank is each step's span of bins, and its weights. `stack[t, p, c]` is `logs[t].flat[starts[c] + p]`.
     """
     (spans, weights), steps = bank, logs.shape[2]
     for t in range(planes.shape[0]):

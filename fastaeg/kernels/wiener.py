@@ -36,7 +36,7 @@ def add_covariances(spectra: Array, share: Array, band: Array, images: Array) ->
 
 @kernel
 def filter_stereo(spectra: Array, share: Array, band: Array, images: Array) -> None:
-    """Replace `spectra` with the voice's posterior mean, v Rv (v Rv + a Ra)^-1 x. Images are positive definite."""
+    """Replace `spectra` with the voice's posterior mean, v Rv (v Rv + a Ra)^-1 x. R is regular."""
     voice, backing, i = images[0], images[1], np.complex64(1j)
     for t in range(spectra.shape[1]):
         for f in range(spectra.shape[2]):

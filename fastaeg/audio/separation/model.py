@@ -14,13 +14,13 @@ from fastaeg.audio.separation.transform import Transform
 from fastaeg.kernels import wiener
 from fastaeg.solvers.source_filter import NOISE, SourceFilter
 
-_GROUP, _BUMPS = 16, 16
+_TREBLE_BANDS, _BUMPS = 64, 16
 # The weight of the NMF's log-odds against the prior's, below and above 8 kHz.
-_TRUST, _TREBLE_TRUST = 0.15, 0.75
+_TRUST, _TREBLE_TRUST = 0.35, 0.5
 # The share in these bins starts the bands above, and fades out around this frequency.
 _SIBILANCE, _AIR_HERTZ = slice(352, 480), 16_000
 _VALLEY = 0.01  # a comb between its harmonics
-_DIFFUSE = 0.02  # added to the diagonal of each image, whose trace is 1
+_DIFFUSE = 0.05  # added to the diagonal of each image, whose trace is 1
 _DEAD, _OPPOSED = 1e-3, -0.8
 _QUIETEST = 1e-30
 
@@ -31,8 +31,9 @@ class Separator:
     def __init__(self, rate: int) -> None:
         self.transform, self._prior = Transform(rate), prior.bundled()
         bins = np.arange(self.transform.bins)
-        self.band = np.minimum(bins, BINS + (bins - BINS) // _GROUP).astype(np.uint32)
-        self.band[:BINS] = bins[:BINS]
+        self.band = np.minimum(bins, BINS - 1).astype(np.uint32)
+        if (treble := len(bins) - BINS) >= _TREBLE_BANDS:
+            self.band[BINS:] = BINS + np.arange(treble) * _TREBLE_BANDS // treble
         self._sizes = np.bincount(self.band).astype(np.float32)
         hertz = np.bincount(self.band, bins) / self._sizes * BIN_HERTZ
         self._air = 1 / (1 + (hertz[BINS:] / _AIR_HERTZ) ** 4)
@@ -43,7 +44,8 @@ class Separator:
         combs[:-1, :BINS] = harmonics / harmonics.mean(1, keepdims=True)
         mels = np.log1p(hertz / 700)
         bumps = np.maximum(1 - np.abs(mels / mels[-1] * (_BUMPS - 1) - np.arange(_BUMPS)[:, None]), 0)
-        self.nmf = SourceFilter(combs, bumps.astype(np.float32))
+        self.bases = combs, bumps.astype(np.float32)
+        self.nmf = SourceFilter(*self.bases)
 
     def voice(self, samples: Array, *, stereo_cues: bool = True) -> Array:
         """Return the voice in float32 `samples`, (n, channels)."""
