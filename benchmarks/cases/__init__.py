@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.case import Case
-from benchmarks.cases import audio, emotion, mixture, nmf
+from benchmarks.cases import audio, emotion, mixture, nmf, separation
 
 F32, F64 = np.float32, np.float64
 TWIN, SKLEARN = ("fastaeg", "NumPy twin"), ("fastaeg", "scikit-learn")
@@ -65,4 +65,11 @@ CASES = [
         for model in ("default", "paper")
     ),
     Case("folder", "40 clips", audio.folder, (40,), ("two threads", "one thread")),
+    Case("variances", "three minutes, 44.1 kHz", separation.nmf_stage, (180,), ("fastaeg", "NumPy")),
+    *(
+        Case(
+            "stems", f"three minutes, 44.1 kHz {name}", separation.whole, (180, name == "mono"), ("fastaeg",)
+        )
+        for name in ("mono", "stereo")
+    ),
 ]
