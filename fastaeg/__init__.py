@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from fastaeg.errors import FastaegError as FastaegError
     from fastaeg.library.library import Library as Library
     from fastaeg.parallel import set_num_threads as set_num_threads
+    from fastaeg.studies.cross_validation import cross_validate as cross_validate
     from fastaeg.studies.rating_tables import read_ratings as read_ratings
 
 _HOMES = {
@@ -31,6 +32,7 @@ _HOMES = {
     "FastaegError": "errors",
     "Library": "library.library",
     "Ratings": "emotion.ratings",
+    "cross_validate": "studies.cross_validation",
     "frame_features": "audio.features",
     "load_audio": "audio.source",
     "load_model": "emotion.model",

@@ -25,7 +25,7 @@ def ratings_of(clips: list[RatedClip]) -> Ratings:
 
 def main() -> None:
     clips = musifeast("train")
-    model = EmotionModel().fit([clip.path for clip in clips], ratings_of(clips))
+    model = EmotionModel(encoder="paper").fit([clip.path for clip in clips], ratings_of(clips))
     model.card = CARD
     model.save(BUNDLED / "paper.npz")
 

@@ -11,7 +11,7 @@ import fastaeg
 from benchmarks import results
 from benchmarks.corpora import musifeast
 from fastaeg.arrays import Array
-from fastaeg.audio.features import FEATURE_NAMES, key_profiles
+from fastaeg.audio.features import FEATURE_NAMES, KEY_PROFILES, transpositions
 from fastaeg.parallel import batch
 from fastaeg.studies.feature_tables import read_features
 
@@ -36,7 +36,7 @@ def _over_longer_windows(features: Array) -> dict[str, float]:
     chroma = sliding_window_view(features[:, first : first + 12], 30, axis=0)[::3].mean(axis=2) + 1e-9
     chroma /= chroma.max(axis=1, keepdims=True)
     major, minor = (
-        (chroma @ key_profiles().T / (chroma.std(axis=1, keepdims=True) + 1e-6))
+        (chroma @ transpositions(KEY_PROFILES).T / (chroma.std(axis=1, keepdims=True) + 1e-6))
         .reshape(-1, 2, 12)
         .max(axis=2)
         .T

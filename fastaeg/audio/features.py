@@ -28,12 +28,12 @@ FEATURE_NAMES = (
 )
 
 # Gomez's key profiles, from the tonic up.
-_PROFILES = np.array(
-    [
-        [1.5613065, 0.8396335, 1.1928631, 0.7586183, 1.4157163, 1.0300167, 0.8755927, 1.5361037, 0.8414726, 1.2140957, 0.7235162, 1.1331003],
-        [1.6221608, 0.8027398, 1.1587429, 1.3813450, 0.9794650, 1.0486370, 0.8594993, 1.5466226, 1.0522966, 1.0178991, 1.1277556, 0.9861935],
-    ]
-)  # fmt: skip
+KEY_PROFILES = np.array([
+    1.5613065, 0.8396335, 1.1928631, 0.7586183, 1.4157163, 1.0300167,  # major
+    0.8755927, 1.5361037, 0.8414726, 1.2140957, 0.7235162, 1.1331003,
+    1.6221608, 0.8027398, 1.1587429, 1.3813450, 0.9794650, 1.0486370,  # minor
+    0.8594993, 1.5466226, 1.0522966, 1.0178991, 1.1277556, 0.9861935,
+]).reshape(2, 12)  # fmt: skip
 _STEP_LENGTH = FRAME_LENGTH + 2 * kernel.CONTEXT * HOP_LENGTH
 # Understated, so that blocks are long beside the frames of context that each computes again.
 _FRAME_COST = 40_000
@@ -52,9 +52,9 @@ def cosine_basis(orders: Array, size: int) -> Array:
     return np.asarray(np.cos(np.pi * np.outer(orders, np.arange(size) + 0.5) / size))
 
 
-def key_profiles() -> Array:
-    """Return 12 major and then 12 minor profiles, each of zero mean and unit length."""
-    centred = _PROFILES - _PROFILES.mean(axis=1, keepdims=True)
+def transpositions(profiles: Array) -> Array:
+    """Return each pitch-class profile on all 12 tonics, as rows of zero mean and unit length."""
+    centred = profiles - profiles.mean(axis=1, keepdims=True)
     return np.array([np.roll(row / np.linalg.norm(row), tonic) for row in centred for tonic in range(12)])
 
 
@@ -75,7 +75,7 @@ def _tables() -> kernel.Tables:
         sample_rate=float(ANALYSIS_RATE),
         mel=bank(mel),
         cosines=bank(np.sqrt(2 / 40) * cosine_basis(np.arange(1, 14), 40)),
-        keys=bank(key_profiles()),
+        keys=bank(transpositions(KEY_PROFILES)),
         tonal=bank(np.concatenate([radii * np.sin(angles), radii * np.cos(angles)])),
     )
 

@@ -31,7 +31,9 @@ class Steps(NamedTuple):
 
 
 def join(parts: Iterable[Steps]) -> Steps:
-    return Steps(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+    first, *others = parts
+    filled = [part for part in (first, *others) if len(part.times)] or [first]
+    return filled[0] if len(filled) == 1 else Steps(*map(np.concatenate, zip(*filled, strict=True)))
 
 
 class Analysis(Protocol):

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 import fastaeg
-from fastaeg.cli import info, predict, rate, scan, search, separate, train, warmup
+from fastaeg.cli import evaluate, info, predict, rate, scan, search, separate, train, warmup
 from fastaeg.cli.terminal import printable
 from fastaeg.errors import AudioError, FastaegError
 
@@ -29,6 +29,7 @@ for command in (
     search.search,
     separate.separate,
     train.train,
+    evaluate.evaluate,
     info.info,
     warmup.warmup,
 ):

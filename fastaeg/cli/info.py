@@ -18,6 +18,7 @@ def info(model: ModelOption = "default") -> None:
     from fastaeg.parallel import get_num_threads
 
     loaded = load_model(model)
+    inputs = loaded.encoder_.inputs.state().settings
     facts = {
         "fastaeg": fastaeg.__version__,
         "python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
@@ -26,7 +27,7 @@ def info(model: ModelOption = "default") -> None:
         "threads": get_num_threads(),
         "kernel cache": cache.cache_folder(),
         "model": model,
-        "encoder": ", ".join(f"{name} {value}" for name, value in loaded.encoder_.state().settings.items()),
+        "encoder": f"{loaded.encoder}, on {', '.join(f'{name} {value}' for name, value in inputs.items())}",
         "latent classes": loaded.encoder_.n_components,
         **loaded.card,
     }

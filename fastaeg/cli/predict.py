@@ -19,7 +19,7 @@ from fastaeg.cli.options import (
     parse_scale,
 )
 from fastaeg.cli.output import Row, RowWriter
-from fastaeg.cli.scores import EMOTION_COLUMNS, emotion_cells, failure_cells
+from fastaeg.cli.scores import EMOTION_COLUMNS, emotion_cells
 from fastaeg.cli.terminal import Reporter
 from fastaeg.errors import AudioError, InputError
 
@@ -39,6 +39,9 @@ def predict(
         str | None, typer.Option(metavar="LOW:HIGH", help="Print on this scale, such as 0:1.")
     ] = None,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw a PNG, SVG or PDF.")] = None,
+    features: Annotated[
+        bool, typer.Option("--features", help="The paths are tables, for a model trained on features.")
+    ] = False,
     model: ModelOption = "default",
     listener: ListenerOption = None,
     library: LibraryOption = None,
@@ -51,6 +54,11 @@ def predict(
     from fastaeg.parallel import batch
 
     report, limits = Reporter(quiet, threads), parse_scale(scale)
+    if features:
+        if every or plot or listener:
+            raise InputError("--every, --plot and --listener need audio, so they cannot go with --features")
+        _print_table(listeners_model(model, None, library, report), paths, style, limits)
+        return
     if every is not None:
         check_span_length(every, "--every")
     if plot is not None:
@@ -116,8 +124,27 @@ def _rows(
                     "message": "",
                 }
     except AudioError as error:
-        cells = failure_cells(error)
-        yield {"path": name, "seconds": None if cells["status"] == "error" else source.seconds, **cells}
-        if cells["status"] == "error":
+        seconds = None if error.status == "error" else source.seconds
+        yield {"path": name, "status": error.status, "seconds": seconds, "message": str(error)}
+        if error.status == "error":
             report.fail(error)
     report.warn(name, source.notes)
+
+
+def _print_table(
+    model: "EmotionModel", paths: list[str], style: Format, scale: tuple[float, float] | None
+) -> None:
+    """Predict from tables of features, whose columns are found by name."""
+    from fastaeg.studies.feature_tables import read_features
+
+    wanted, found = model.feature_names(), []
+    for path in paths:
+        clips, columns, values = read_features(path)
+        if missing := [name for name in wanted if name not in columns]:
+            raise InputError(f"{path} has no column {missing[0]!r}, which the model was trained on")
+        found += zip(
+            clips, model.predict_features(values[:, [columns.index(name) for name in wanted]]), strict=True
+        )
+    writer = RowWriter(style, ("clip", *EMOTION_COLUMNS), {"clip": [clip for clip, _ in found]})
+    for clip, emotion in found:
+        writer.write({"clip": clip, **emotion_cells(emotion, scale)})

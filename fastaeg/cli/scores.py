@@ -1,9 +1,8 @@
-"""How emotions and failures appear in the commands' rows."""
+"""How emotions appear in the commands' rows."""
 
 from typing import TYPE_CHECKING
 
 from fastaeg.cli.output import Cell
-from fastaeg.errors import AudioError, ShortAudioError, SilentAudioError
 
 if TYPE_CHECKING:
     from fastaeg.emotion.result import Emotion
@@ -24,8 +23,3 @@ def emotion_cells(emotion: "Emotion | None", scale: tuple[float, float] | None =
         "correlation": emotion.correlation,
         "mood": emotion.mood,
     }
-
-
-def failure_cells(error: AudioError) -> dict[str, Cell]:
-    statuses = {SilentAudioError: "silent", ShortAudioError: "too_short"}
-    return {"status": statuses.get(type(error), "error"), "message": str(error)}

@@ -1,4 +1,4 @@
-"""The contract of an encoder, and theta of whole audio and of its spans.
+"""Encoders, and theta of whole audio and of its spans.
 
 An encoder gives one theta per step, from bounded local context. A span's theta is the mean over its
 audible steps, so files, spans and streams share one path.
@@ -6,7 +6,7 @@ audible steps, so files, spans and streams share one path.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,8 +14,11 @@ from fastaeg.archive import State
 from fastaeg.arrays import Array
 from fastaeg.audio.source import Audio, AudioSource
 from fastaeg.audio.steps import Analysis, Steps, analyse, join
+from fastaeg.emotion.acoustic import AcousticClasses
+from fastaeg.emotion.inputs import DescriptorInputs, FrameInputs, Inputs, TableInputs
+from fastaeg.emotion.learned import LearnedClasses
 from fastaeg.emotion.result import Status
-from fastaeg.errors import AudioError, InputError, ShortAudioError, SilentAudioError
+from fastaeg.errors import AudioError, InputError, ModelFileError, ShortAudioError, SilentAudioError
 from fastaeg.parallel import batch
 
 MIN_SECONDS = 1.0
@@ -23,17 +26,38 @@ MIN_SECONDS = 1.0
 MIN_SOUND_SECONDS = 0.4
 
 
-class Encoder(Protocol):
-    @property
-    def n_components(self) -> int: ...
+_INPUTS: dict[str, type[FrameInputs | DescriptorInputs | TableInputs]] = {
+    kind.kind: kind for kind in (FrameInputs, DescriptorInputs, TableInputs)
+}
+_CLASSES: dict[str, type[AcousticClasses | LearnedClasses]] = {
+    kind.kind: kind for kind in (AcousticClasses, LearnedClasses)
+}
+
+
+class Encoder:
+    """Reads `inputs`, and weighs each step over the latent `classes`."""
+
+    def __init__(self, inputs: Inputs, classes: AcousticClasses | LearnedClasses) -> None:
+        self.inputs, self.classes, self.n_components = inputs, classes, classes.n_components
 
     def start(self) -> Analysis:
         """Begin the analysis of one stream of audio."""
+        return self.inputs.start()
 
     def total(self, steps: Steps) -> Array:
         """Return the sum of the steps' thetas times their weights, (K,) float64."""
+        return self.classes.total(self.inputs.prepare(steps.rows), steps.weights)
 
-    def state(self) -> State: ...
+    def state(self) -> State:
+        return State({}, {}).with_parts(inputs=self.inputs.state(), classes=self.classes.state())
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        inputs, classes = state.part("inputs"), state.part("classes")
+        if inputs.settings["kind"] not in _INPUTS or classes.settings["kind"] not in _CLASSES:
+            raise ModelFileError("its kind of encoder is unknown here; upgrade fastaeg")
+        loaded = _INPUTS[inputs.settings["kind"]].from_state(inputs)
+        return cls(loaded, _CLASSES[classes.settings["kind"]].from_state(classes, loaded.width))
 
 
 class Tally(NamedTuple):

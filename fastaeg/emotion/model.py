@@ -1,7 +1,7 @@
 """From audio to emotion: an encoder, then an AEG."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cache, partial
 from pathlib import Path
@@ -12,30 +12,32 @@ from numpy.typing import ArrayLike
 
 from fastaeg import archive
 from fastaeg.arrays import Array
-from fastaeg.audio.features import feature_columns
 from fastaeg.audio.source import Audio, AudioSource
-from fastaeg.audio.steps import Steps
-from fastaeg.emotion.acoustic import TRAINING_FRAMES, AcousticEncoder
+from fastaeg.audio.steps import Steps, join
+from fastaeg.emotion.acoustic import TRAINING_FRAMES, AcousticClasses
 from fastaeg.emotion.aeg import AEG, as_ratings
 from fastaeg.emotion.encoder import Encoder, check_span_length, extract, sources_of, tallies, theta_of
+from fastaeg.emotion.inputs import DescriptorInputs, FrameInputs, Inputs, TableInputs, table_steps
+from fastaeg.emotion.learned import LearnedClasses, style_count
 from fastaeg.emotion.ratings import Ratings
 from fastaeg.emotion.result import Emotion, Span
 from fastaeg.emotion.stream import Stream
-from fastaeg.errors import AudioError, InputError, ModelFileError
+from fastaeg.errors import AudioError, InputError
 from fastaeg.parallel import batch
 
 BUNDLED = Path(__file__).parent / "bundled"
-_BUNDLED_NAMES = {"default": "paper", "paper": "paper"}
-_ENCODERS = {AcousticEncoder.kind: AcousticEncoder}
+_BUNDLED_NAMES = ("default", "paper")
 
 
 class EmotionModel:
     """Predicts the emotion of music, as a Gaussian over valence and arousal.
 
     Args:
-        n_components: the number of latent classes, K.
-        features: "all" for the 70 frame features, or "mfcc" for their 39-D subset.
-        annotation_prior: see `AEG`.
+        n_components: the number of latent classes, K. By default 128, or fewer for a small study.
+        encoder: "learned" maps longer-term descriptors to theta with a supervised model; "paper" uses the
+            acoustic GMM over frame features.
+        frame_features: for the paper's encoder, "all" 70 features or their 39-D "mfcc" subset.
+        annotation_prior: for the paper's encoder; see `AEG`.
         random_state: seeds the encoder's training.
 
     Attributes:
@@ -43,7 +45,7 @@ class EmotionModel:
         aeg_: turns theta into emotion.
         card: free text about the model, saved with it.
 
-    >>> load_model().predict("examples/calm.ogg").arousal < 0.2
+    >>> load_model().predict("examples/calm.ogg").arousal < 0
     True
     """
 
@@ -52,17 +54,26 @@ class EmotionModel:
 
     def __init__(
         self,
-        n_components: int = 128,
+        n_components: int | None = None,
         *,
-        features: str = "all",
+        encoder: str = "paper",
+        frame_features: str = "all",
         annotation_prior: bool = True,
         random_state: int | None = 0,
     ) -> None:
-        if not isinstance(n_components, int | np.integer) or n_components < 1:
+        if n_components is not None and (not isinstance(n_components, int | np.integer) or n_components < 1):
             raise InputError(f"n_components must be a whole number, 1 or more; got {n_components!r}")
-        feature_columns(features)
-        self.n_components, self.features = int(n_components), features
+        if encoder not in ("learned", "paper"):
+            raise InputError(f"encoder must be 'learned' or 'paper', got {encoder!r}")
+        if encoder == "learned":
+            style_count(n_components)
+            if frame_features != "all" or not annotation_prior:
+                raise InputError(
+                    "the frame features and the annotation prior are settings of the 'paper' encoder"
+                )
+        self.n_components, self.encoder, self.frame_features = n_components, encoder, frame_features
         self.annotation_prior, self.random_state = annotation_prior, random_state
+        self._audio_inputs = FrameInputs(frame_features) if encoder == "paper" else DescriptorInputs()
         self.card: dict[str, Any] = {}
 
     def fit(
@@ -75,31 +86,78 @@ class EmotionModel:
     ) -> Self:
         """Learn from `audios`, one for each of `ratings.clips`, or for each row of an (n, 2) array.
 
-        The encoder learns from the unrated `background_audio` instead, if that is given.
+        The acoustic GMM, or the learned encoder's styles, come from the unrated `background_audio` if given.
         """
-        sources = sources_of(audios, sample_rate)
-        ratings = as_ratings(ratings, None, len(sources), "audios")
-        unrated = [] if background_audio is None else sources_of(background_audio, sample_rate)
-        clips, background = _all(self.extract(sources)), _all(self.extract(unrated, background=True))
-        for source in sources + unrated:
-            source.warn()
-        return self.fit_steps(clips, ratings, background)
+        ratings = as_ratings(ratings, None, len(sources_of(audios, sample_rate)), "audios")
+        background = (
+            [] if background_audio is None else self.analyse(background_audio, sample_rate, background=True)
+        )
+        return self.fit_steps(self.analyse(audios, sample_rate), ratings, background)
+
+    def fit_features(
+        self, features: ArrayLike, ratings: Ratings | ArrayLike, names: Sequence[str] | None = None
+    ) -> Self:
+        """Learn from your own features, (clips, columns), in place of audio. NaN marks a missing value."""
+        clips = table_steps(features)
+        inputs = TableInputs.fit(join(clips).rows, names)
+        return self._fit(inputs, clips, as_ratings(ratings, None, len(clips), "features"), ())
+
+    def predict_features(self, features: ArrayLike) -> list[Emotion]:
+        """Return the emotion of each row of features, for a model from `fit_features`."""
+        self.feature_names()
+        return [self.emotion_of(theta) for theta in self.theta_of_steps(table_steps(features))]
+
+    def feature_names(self) -> tuple[str, ...]:
+        """Return the names of the columns that `predict_features` takes."""
+        if not isinstance(inputs := self._encoder().inputs, TableInputs):
+            raise InputError("this model was trained on audio, so it cannot take a table of features")
+        return inputs.columns
 
     def extract(
         self, sources: Sequence[AudioSource], *, background: bool = False
     ) -> Iterator[Steps | AudioError]:
         """Analyse audio for `fit_steps`. This learns nothing, so folds can share the result."""
         most_steps = -(-2 * TRAINING_FRAMES // len(sources)) if background and sources else None
-        return extract(sources, AcousticEncoder.start, most_steps)
+        return extract(sources, self._audio_inputs.start, most_steps)
+
+    def analyse(
+        self, audios: Sequence[Audio], sample_rate: int | None = None, *, background: bool = False
+    ) -> list[Steps]:
+        """`extract`, raising the first error."""
+        sources, clips = sources_of(audios, sample_rate), []
+        for source, clip in zip(sources, self.extract(sources, background=background), strict=True):
+            if isinstance(clip, AudioError):
+                raise clip
+            source.warn()
+            clips.append(clip)
+        return clips
 
     def fit_steps(self, clips: Sequence[Steps], ratings: Ratings, background: Sequence[Steps] = ()) -> Self:
-        """`fit`, on the results of `extract`."""
+        """`fit`, on analysed audio."""
+        return self._fit(self._audio_inputs, clips, ratings, background)
+
+    def _fit(
+        self, inputs: Inputs, clips: Sequence[Steps], ratings: Ratings, background: Sequence[Steps]
+    ) -> Self:
         if not len(ratings):
             raise InputError("there are no ratings to learn from")
-        self.encoder_ = AcousticEncoder.fit(
-            background or clips, self.n_components, self.features, self.random_state
+        aeg, unrated = (
+            AEG(annotation_prior=self.annotation_prior),
+            [inputs.prepare(clip.rows) for clip in background],
         )
-        self.aeg_ = AEG(annotation_prior=self.annotation_prior).fit(self.theta_of_steps(clips), ratings)
+        if self.encoder == "paper":
+            pool = unrated or [inputs.prepare(clip.rows) for clip in clips]
+            self.encoder_ = Encoder(inputs, AcousticClasses.fit(pool, self.n_components, self.random_state))
+            self.aeg_ = aeg.fit(self.theta_of_steps(clips), ratings)
+            return self
+        rated = np.unique(ratings.clip_index)
+        clips, ratings = [clips[index] for index in rated], ratings.take_clips(rated)
+        prepared = [clip._replace(rows=inputs.prepare(clip.rows)) for clip in clips]
+        classes, components = LearnedClasses.fit(
+            prepared, ratings, unrated, self.n_components, self.random_state
+        )
+        self.encoder_ = Encoder(inputs, classes)
+        self.aeg_ = aeg.adopt(components, self.theta_of_steps(clips), ratings)
         return self
 
     def theta_of_steps(self, clips: Sequence[Steps]) -> Array:
@@ -142,7 +200,12 @@ class EmotionModel:
         return Stream(self._encoder(), self.emotion_of, sample_rate, window)
 
     def personalize(
-        self, audios: Sequence[Audio], ratings: ArrayLike, *, method: str = "auto", sample_rate: int | None = None
+        self,
+        audios: Sequence[Audio],
+        ratings: ArrayLike,
+        *,
+        method: str = "auto",
+        sample_rate: int | None = None,
     ) -> Self:
         """Return a new model that hears as one listener does, from their ratings, (n, 2), of n audios.
 
@@ -153,7 +216,9 @@ class EmotionModel:
         thetas = list(batch(partial(theta_of, self._encoder()), sources))
         for source in sources:
             source.warn()
-        return self.adapted(np.reshape(thetas, (len(sources), self.encoder_.n_components)), values, method=method)
+        return self.adapted(
+            np.reshape(thetas, (len(sources), self.encoder_.n_components)), values, method=method
+        )
 
     def adapted(self, theta: ArrayLike, ratings: ArrayLike, *, method: str = "auto") -> Self:
         """`personalize`, for audio whose theta is known."""
@@ -172,29 +237,17 @@ class EmotionModel:
         return self.encoder_
 
 
-def _all(extracted: Iterable[Steps | AudioError]) -> list[Steps]:
-    clips = []
-    for clip in extracted:
-        if isinstance(clip, AudioError):
-            raise clip
-        clips.append(clip)
-    return clips
-
-
 def load_model(name: str | os.PathLike[str] | None = None) -> EmotionModel:
     """Return the bundled default model, the bundled "paper" model, or the model in a file."""
     name = "default" if name is None else name
-    path = (
-        BUNDLED / f"{_BUNDLED_NAMES[name]}.npz" if isinstance(name, str) and name in _BUNDLED_NAMES else name
-    )
-    with archive.reading(path, "emotion") as state:
-        settings = state.settings["encoder"]
-        if settings["kind"] not in _ENCODERS:
-            raise ModelFileError(f"its encoder, {settings['kind']!r}, is unknown here; upgrade fastaeg")
-        encoder = _ENCODERS[settings["kind"]].from_state(state.part("encoder"))
+    with archive.reading(BUNDLED / f"{name}.npz" if name in _BUNDLED_NAMES else name, "emotion") as state:
+        encoder = Encoder.from_state(state.part("encoder"))
         aeg = AEG.from_state(state.part("aeg"), encoder.n_components)
         model = EmotionModel(
-            encoder.n_components, features=encoder.features, annotation_prior=aeg.annotation_prior
+            encoder.n_components,
+            encoder=encoder.classes.kind,
+            frame_features=encoder.inputs.subset if isinstance(encoder.inputs, FrameInputs) else "all",
+            annotation_prior=aeg.annotation_prior,
         )
         model.encoder_, model.aeg_, model.card = encoder, aeg, dict(state.settings["card"])
         return model

@@ -36,6 +36,12 @@ def floor_eigenvalues(planar: Array, floor: float) -> Array:
     )
 
 
+def spread_about(means: Array, planar: Array) -> Array:
+    """Return each Gaussian's second moments about `means`, (2, n), as the last three rows of the layout."""
+    x, y = planar[:2] - means
+    return np.asarray(planar[2:] + np.array([x * x, x * y, y * y]))
+
+
 def collapse(theta: Array, components: Array) -> Array:
     """Return one Gaussian for each row of `theta`, in its dtype (Eqs. 14-15)."""
     out = np.empty((5, len(theta)), theta.dtype)
@@ -77,8 +83,8 @@ def blend(components: Array, sums: Array, prior: Array, relevance: float) -> Arr
     `sums` are `statistics` about the means of `components`. With no relevance this is Eqs. 10-11; with
     `prior` equal to `components`, Eqs. 20-22.
     """
-    px, py = prior[:2] - components[:2]
-    extra = np.array([np.ones_like(px), px, py, prior[2] + px * px, prior[3] + px * py, prior[4] + py * py])
+    gap = prior[:2] - components[:2]
+    extra = np.vstack([np.ones(gap.shape[1]), gap, spread_about(components[:2], prior)])
     mass, *moments = sums + max(relevance, 1e-200) * extra
     x, y, xx, xy, yy = moments / mass
     return np.array([components[0] + x, components[1] + y, xx - x * x, xy - x * y, yy - y * y])
