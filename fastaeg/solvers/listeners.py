@@ -7,7 +7,7 @@ region of the music, such as a genre, in their own way.
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -56,7 +56,7 @@ class ListenerPrior:
         count, (consistency, confidence) = len(theta), self.strengths[4:]
         if count > theta.shape[1] + 2:
             # Only sums of products matter, so the cost stops growing with the cube of the count.
-            rows = np.asarray(np.linalg.qr(np.hstack([theta, ratings]), mode="r"))
+            rows = cast(Array, np.linalg.qr(np.hstack([theta, ratings]), mode="r"))
             theta, ratings = rows[:, :-2].copy(), rows[:, -2:].copy()
         adapted, evidence = adaptation.regress(
             theta, ratings, count, components, self.basis, self.hypotheses, consistency, confidence, floor
@@ -112,7 +112,7 @@ def learn(
 
     def moved(logs: Array) -> ListenerPrior:
         return ListenerPrior(
-            prior.basis, prior.overlap, Strengths(*(np.exp(logs) * prior.strengths).tolist())
+            prior.basis, prior.overlap, Strengths(*np.multiply(np.exp(logs), prior.strengths).tolist())
         )
 
     def loss(logs: Array) -> float:

@@ -48,7 +48,7 @@ def test_map_follows_the_paper(world, rng):
 
     second = alpha * (posterior @ outer(ratings)) / mass
     second += (1 - alpha) * (aeg.covariances_.reshape(-1, 4) + outer(aeg.means_))
-    both = aeg.adapt(theta, ratings, "map", covariances=True)
+    both = aeg.adapt(theta, ratings, "map", relevance=0.1, covariances=True)
     assert_allclose(both.covariances_.reshape(-1, 4), second - outer(means), atol=1e-9)
 
 
@@ -155,3 +155,12 @@ def test_bad_input_is_named(world, change, message):
 def test_only_a_stored_rating_can_be_revised(world):
     with pytest.raises(InputError, match="no rating 1"):
         world[0].adapt(world[1][0], [0, 0]).revise(1, None)
+
+
+@pytest.mark.parametrize(("k", "concentration"), [(1, 1), (16, 0.001), (16, 50), (1024, 0.001), (1024, 5)])
+def test_a_shift_is_learned_at_any_size_and_sharpness_of_theta(rng, k, concentration):
+    theta = rng.dirichlet(np.full(k, concentration), 200)
+    aeg = AEG(n_iter=3).fit(theta, rng.normal(0, 0.25, (1000, 2)).clip(-1, 1), np.arange(1000) // 5)
+    heard = aeg.predict(theta)[0] + 0.3
+    personal = AEG.from_state(aeg.adapt(theta[:20], heard[:20] + rng.normal(0, 0.1, (20, 2))).state(), k)
+    assert abs(personal.predict(theta)[0] - heard).mean() < 0.07
