@@ -133,26 +133,12 @@ def produced(every: int) -> list[results.Row]:
     return rows
 
 
-def leak(every: int) -> list[results.Row]:
-    clips, levels = corpora.musifeast("test"), {}
-    for clip in clips[::every]:
-        vocals, accompaniment, _ = fastaeg.separate(clip.path)
-        levels[clip] = 10 * np.log10(np.sum(vocals**2) / np.sum((vocals + accompaniment) ** 2))
-    groups = {"all": clips, "without wordless singing": sources.without_vocalisation(clips)}
-    chosen = {name: [levels[clip] for clip in group if clip in levels] for name, group in groups.items()}
-    return [
-        {"clips": name, "count": len(found), "median, dB": np.median(found), "worst, dB": max(found)}
-        for name, found in chosen.items()
-        if found
-    ]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--every", type=int, default=1)
     every = parser.parse_args().every
     warnings.filterwarnings("ignore", category=FutureWarning, message=".*bss_eval_sources")
-    tables = {"karaoke": karaoke(every), "produced": produced(every), "leak": leak(every)}
+    tables = {"karaoke": karaoke(every), "produced": produced(every)}
     if every == 1:
         results.save("separation", tables)
     else:

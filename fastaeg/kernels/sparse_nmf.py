@@ -27,7 +27,7 @@ class Basis(NamedTuple):
 
 
 def basis(rows: Array) -> Basis:
-    used = (rows > 0).reshape(len(rows), -1, BAND_MULTIPLE).any(2)
+    used = rows.reshape(len(rows), -1, BAND_MULTIPLE).max(2) > 0
     spans = np.stack([used.argmax(1), used.shape[1] - used[:, ::-1].argmax(1)], 1) * BAND_MULTIPLE
     return Basis(padded(rows, rows.shape, np.float32), spans)
 

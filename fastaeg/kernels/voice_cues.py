@@ -30,7 +30,7 @@ def polar(left: Array, right: Array, power: Array, planes: Array, phase: Array) 
     for t in range(frames):
         total = 0.0
         for f in range(bins):
-            total += half * (energy(left[t, f]) + energy(right[t, f]))
+            total += 0.5 * (energy(left[t, f]) + energy(right[t, f]))
         power[t] = total / bins
     for t in range(frames):
         first, last = max(t - MEAN_REACH, 0), min(t + MEAN_REACH + 1, frames)
