@@ -24,7 +24,7 @@ from fastaeg.parallel import row_blocks, spread
 # Stored in model files. Raise it whenever a descriptor's definition changes.
 FEATURE_VERSION = 1
 
-_WINDOW, _HOP, _PAUSE = harmony.BLOCKS, 24, 43  # in blocks
+_WINDOW, _HOP, _PAUSE = descriptors.BLOCKS, 24, 43  # in blocks
 WINDOW_LENGTH, HOP_LENGTH = _WINDOW * BLOCK, _HOP * BLOCK
 _BLOCK_SECONDS = BLOCK / ANALYSIS_RATE
 _BLOCK_COST = 100_000
@@ -68,7 +68,7 @@ def _block_tables() -> block_features.Tables:
 
 @cache
 def _window_tables() -> descriptors.Tables:
-    frame_rate, frames = ANALYSIS_RATE / 256, rhythm.FRAMES
+    frame_rate, frames = ANALYSIS_RATE / 256, 4 * _WINDOW
     rates = _boxes(np.array([0.2, 0.7, 1.4, 2.8, 4.5, 7, 11, 20, 43]), np.arange(257) * frame_rate / 512)
     tempi = _boxes(0.7 * 2 ** (np.arange(13) / 3), np.arange(513) * frame_rate / 1024)
     cosines = cosine_basis(np.arange(32), 32)
@@ -79,7 +79,7 @@ def _window_tables() -> descriptors.Tables:
             five=_band_means((0, 32), (0, 3, 11, 21, 32)),
             eight=_band_means(rhythm.EIGHT_EDGES),
             cosines=padded(cosines.T / np.linalg.norm(cosines, axis=1), (32, 32), np.float32),
-            modulation=fft.plan(np.sin(np.pi * (np.arange(frames) + 0.5) / frames), 512),
+            modulation=fft.plan(np.ones(frames), 512),
             rates=bank(rates),
             periodicity=fft.plan(np.ones(frames), 1024),
             tempi=bank(tempi),

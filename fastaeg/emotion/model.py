@@ -56,7 +56,7 @@ class EmotionModel:
         self,
         n_components: int | None = None,
         *,
-        encoder: str = "paper",
+        encoder: str = "learned",
         frame_features: str = "all",
         annotation_prior: bool = True,
         random_state: int | None = 0,

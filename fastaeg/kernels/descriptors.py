@@ -1,4 +1,4 @@
-"""The longer-term descriptors of a window of 96 blocks (4.5 s), from the rows of `block_features`."""
+"""The longer-term descriptors of a window of up to 96 blocks (4.5 s), from the rows of `block_features`."""
 
 from typing import NamedTuple
 
@@ -20,13 +20,15 @@ from fastaeg.kernels.blocks import copy_row
 from fastaeg.kernels.buffers import aligned
 from fastaeg.kernels.compiling import kernel, stage
 from fastaeg.kernels.fft import sheets
-from fastaeg.kernels.harmony import BLOCKS, harmony_descriptors
+from fastaeg.kernels.harmony import harmony_descriptors
 from fastaeg.kernels.pitch import WIDTH, pitch_descriptors
-from fastaeg.kernels.rhythm import FRAMES, rhythm_descriptors
+from fastaeg.kernels.rhythm import rhythm_descriptors
 from fastaeg.kernels.series import MEAN, describe, emit_row, emit_spreads
 from fastaeg.kernels.tile import Tile
 
 COLUMNS = 265
+BLOCKS = 96
+_FEWEST_BLOCKS = 20
 
 
 class Tables(NamedTuple):
@@ -36,9 +38,9 @@ class Tables(NamedTuple):
 
 
 @stage
-def _unpack(window: Array, at: int, count: int, frames: int, out: Array) -> None:
-    """Copy one part of each block's row to a series. A window that is too short is looped."""
-    for block in range(BLOCKS):
+def _unpack(window: Array, blocks: int, at: int, count: int, frames: int, out: Array) -> None:
+    """Copy one part of each block's row to a series. A window of fewer than `blocks` is looped."""
+    for block in range(blocks):
         for frame in range(frames):
             copy_row(window, block % window.shape[0], at + frame * count, count, out, block * frames + frame)
 
@@ -47,24 +49,26 @@ def _unpack(window: Array, at: int, count: int, frames: int, out: Array) -> None
 def _descriptors(window: Array, tables: Tables, scratch: Tile, row: Array) -> None:
     tall, wide, chroma, small, work, spectrum, position = scratch
     position[0], out = 0, (row, position)
-    _unpack(window, FLATNESS, OCTAVES, SHORT_FRAMES, tall[0])
-    describe(tall[0], FRAMES, OCTAVES, small)
+    blocks = max(window.shape[0] // 2 * 2, _FEWEST_BLOCKS)
+    frames = SHORT_FRAMES * blocks
+    _unpack(window, blocks, FLATNESS, OCTAVES, SHORT_FRAMES, tall[0])
+    describe(tall[0], frames, OCTAVES, small)
     emit_row(out, small, MEAN, 0, OCTAVES)
     emit_spreads(out, small, OCTAVES)
-    _unpack(window, TEXTURE, 3 * OCTAVES, 1, tall[0])
-    describe(tall[0], BLOCKS, 3 * OCTAVES, small)
+    _unpack(window, blocks, TEXTURE, 3 * OCTAVES, 1, tall[0])
+    describe(tall[0], blocks, 3 * OCTAVES, small)
     emit_row(out, small, MEAN, 0, 3 * OCTAVES)
     emit_spreads(out, small, OCTAVES)
-    _unpack(window, MEL, BANDS, SHORT_FRAMES, tall[0])
-    rhythm_descriptors(tall, tables.rhythm, (work, spectrum), small, out)
-    _unpack(window, PITCH, PITCHES, 1, wide[0])
-    pitch_descriptors(wide, tables.turns, small, out)
-    harmony_descriptors(wide[1], tables.harmony, chroma, out)
+    _unpack(window, blocks, MEL, BANDS, SHORT_FRAMES, tall[0])
+    rhythm_descriptors(tall, frames, tables.rhythm, (work, spectrum), small, out)
+    _unpack(window, blocks, PITCH, PITCHES, 1, wide[0])
+    pitch_descriptors(wide, blocks, tables.turns, small, out)
+    harmony_descriptors(wide[1], blocks, tables.harmony, chroma, out)
 
 
 def new_scratch() -> tuple[Array, ...]:
     """Return working memory for `descriptors`, which one thread can use again and again."""
-    shapes = (3, FRAMES + 8, BANDS), (5, BLOCKS, WIDTH), (4, BLOCKS, 48), (16, WIDTH)
+    shapes = (3, SHORT_FRAMES * BLOCKS + 8, BANDS), (5, BLOCKS, WIDTH), (4, BLOCKS, 48), (16, WIDTH)
     return *(aligned(shape, np.float32) for shape in shapes), *sheets(1024, 513), np.zeros(1, np.intp)
 
 

@@ -10,9 +10,7 @@ from fastaeg.kernels.compiling import stage
 from fastaeg.kernels.series import emit, times
 from fastaeg.kernels.tile import Tile
 
-BLOCKS, NOTES = 96, 84
-# Chroma is averaged over four blocks, every two.
-_LOCAL = BLOCKS // 2 - 1
+NOTES = 84
 # The rows of the array of single profiles.
 _OVERALL, _BASS, _MELODY, _KEY, _TONIC, _MAJOR, _MINOR, _RESULT = range(8)
 
@@ -88,9 +86,9 @@ def _emit_mode(out: Tile, strengths: Array, rows: int) -> None:
 
 
 @stage
-def _fold(notes: Array, registers: Array, chroma: Array, pair: Array, profiles: Array) -> None:
+def _fold(notes: Array, blocks: int, registers: Array, chroma: Array, pair: Array, profiles: Array) -> None:
     """Fill `chroma` for each block, and add up the profiles of all voices, the bass and the melody."""
-    for t in range(BLOCKS):
+    for t in range(blocks):
         for c in range(12):
             middle = bass = melody = np.float32(0)
             for note in range(c, NOTES, 12):
@@ -109,19 +107,19 @@ def _fold(notes: Array, registers: Array, chroma: Array, pair: Array, profiles: 
         _share(pair, 0, 0, 12, 1e-3)
         _share(pair, 1, 0, 12, 1e-12)
         for c in range(12):
-            profiles[_OVERALL, c] += chroma[t, c] / BLOCKS
-            profiles[_BASS, c] += pair[0, c] / BLOCKS
-            profiles[_MELODY, c] += pair[1, c] / BLOCKS
+            profiles[_OVERALL, c] += chroma[t, c] / blocks
+            profiles[_BASS, c] += pair[0, c] / blocks
+            profiles[_MELODY, c] += pair[1, c] / blocks
 
 
 @stage
-def harmony_descriptors(notes: Array, tables: Tables, scratch: Array, out: Tile) -> None:
-    """Emit 82 descriptors of the amplitudes of MIDI notes 24 to 107. `scratch` is (4, BLOCKS, 48)."""
+def harmony_descriptors(notes: Array, blocks: int, tables: Tables, scratch: Array, out: Tile) -> None:
+    """Emit 82 descriptors of the amplitudes of MIDI notes 24 to 107. `scratch` is (4, 96, 48)."""
     chroma, local, strengths, profiles = scratch[0], scratch[1], scratch[2], scratch[3]
     for row in range(_RESULT):
         for c in range(12):
             profiles[row, c] = 0
-    _fold(notes, tables.registers, chroma, local, profiles)
+    _fold(notes, blocks, tables.registers, chroma, local, profiles)
     concentration = 0.01
     for c in range(12):
         concentration += profiles[_OVERALL, c] ** 2
@@ -132,17 +130,18 @@ def harmony_descriptors(notes: Array, tables: Tables, scratch: Array, out: Tile)
     times(profiles, tables.templates, 8, strengths)
     _emit_mode(out, strengths, 1)
     _soften(strengths, _KEY, 0, 1.0, profiles, _TONIC, _TONIC)
-    for t in range(_LOCAL):
+    spans = blocks // 2 - 1  # of four blocks, every two
+    for t in range(spans):
         for c in range(12):
             local[t, c] = (
                 chroma[2 * t, c] + chroma[2 * t + 1, c] + chroma[2 * t + 2, c] + chroma[2 * t + 3, c]
             ) / 4
         _standardise(local, t)
-    times(local, tables.templates, _LOCAL + 1, strengths)
-    _emit_mode(out, strengths, _LOCAL)
-    for t in range(_LOCAL):
-        _soften(strengths, t, 24, 1 / _LOCAL, profiles, _MAJOR, _MINOR)
-    _emit_intervals(out, local, local, _LOCAL, profiles, 1, 7, False)
+    times(local, tables.templates, spans, strengths)
+    _emit_mode(out, strengths, spans)
+    for t in range(spans):
+        _soften(strengths, t, 24, 1 / spans, profiles, _MAJOR, _MINOR)
+    _emit_intervals(out, local, local, spans, profiles, 1, 7, False)
     for a, b, begin, end, root in (
         (_OVERALL, _OVERALL, 1, 7, 0),  # consonance
         (_BASS, _OVERALL, 0, 12, 0),  # what sounds over the bass
@@ -153,12 +152,12 @@ def harmony_descriptors(notes: Array, tables: Tables, scratch: Array, out: Tile)
     ):
         _emit_intervals(out, profiles[a:], profiles[b:], 1, profiles, begin, end, root == 1)
     for lag in (1, 2, 4, 8):  # how long harmonies last
-        _emit_intervals(out, local, local[lag:], _LOCAL - lag, profiles, 0, 1, False)
-    for t in range(_LOCAL - 2):  # by which intervals voices move
+        _emit_intervals(out, local, local[lag:], spans - lag, profiles, 0, 1, False)
+    for t in range(spans - 2):  # by which intervals voices move
         for c in range(12):
             change = local[t + 2, c] - local[t, c]
             chroma[t, c], strengths[t, c] = max(-change, 0), max(change, 0)
-    _by_interval(chroma, strengths, _LOCAL - 2, profiles)
+    _by_interval(chroma, strengths, spans - 2, profiles)
     _share(profiles, _RESULT, 1, 12, 1e-6)
     for k in range(1, 12):
         emit(out, profiles[_RESULT, k])

@@ -8,7 +8,7 @@ import numpy as np
 from fastaeg.arrays import Array
 from fastaeg.kernels.blocks import ROWS, VECTORS, best_two, copy_row, product, transpose_block
 from fastaeg.kernels.buffers import aligned, lane_count, padded, round_up
-from fastaeg.kernels.compiling import inline, kernel, stage
+from fastaeg.kernels.compiling import inline, kernel, scalar_kernel, stage
 from fastaeg.kernels.simd import (
     accumulate,
     column,
@@ -132,7 +132,7 @@ def _assign(x: Array, centres: Centres, drift: Array, margin: Array, labels: Arr
             margin[doubtful[start + i]], labels[doubtful[start + i]] = results[0, i], results[1, i]
 
 
-@kernel
+@scalar_kernel
 def _move(x: Array, weights: Array, origin: Array, old: Array, new: Array, mass: Array, sums: Array) -> int:
     moved = 0
     for i in range(x.shape[0]):
@@ -148,7 +148,7 @@ def _move(x: Array, weights: Array, origin: Array, old: Array, new: Array, mass:
     return moved
 
 
-@kernel
+@scalar_kernel
 def _label_moments(
     x: Array, weights: Array, labels: Array, pivot: Array, mass: Array, first: Array, second: Array
 ) -> None:

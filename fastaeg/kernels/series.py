@@ -1,7 +1,7 @@
 """Statistics of short multivariate series, for the window descriptors.
 
 A series is a C-contiguous float32 array with time down its rows. Its width is a multiple of 16 and unused
-columns are zero, so every vector width fits. Row counts given to `times` are multiples of 8.
+columns are zero, so every vector width fits. `times` works in eights of rows, so arrays have room for that.
 """
 
 import math

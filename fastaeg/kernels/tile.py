@@ -5,6 +5,7 @@ do with it, using the tools here. All of it is portable LLVM IR.
 """
 
 from collections.abc import Callable
+from inspect import Parameter, Signature
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -132,14 +133,17 @@ def elementwise(rule: Operation) -> Operation:
         result = common_tile(*kinds)
         return result and (result(*kinds), lane_by_lane(rule))
 
-    # Numba reads the number of arguments from the signature.
-    by_arity = {
-        1: lambda _, a: typed(a),
-        2: lambda _, a, b: typed(a, b),
-        3: lambda _, a, b, c: typed(a, b, c),
-    }
-    definition = by_arity[rule.__code__.co_argcount - 1]
-    definition.__name__ = rule.__name__
+    return variadic(typed, rule.__name__, rule.__code__.co_argcount - 1)
+
+
+def variadic(typed: Operation, name: str, arity: int) -> Operation:
+    """An `operation` of `arity` arguments from `typed(*kinds)`, whose own signature would not tell Numba."""
+
+    def definition(_: Any, *kinds: Any) -> Any:
+        return typed(*kinds)
+
+    parameters = [Parameter(f"argument{i}", Parameter.POSITIONAL_OR_KEYWORD) for i in range(1 + arity)]
+    definition.__dict__["__signature__"], definition.__name__ = Signature(parameters), name
     return operation(definition)
 
 

@@ -54,7 +54,7 @@ def _rhythm(mel: Array) -> dict[str, Array]:
     onsets = np.maximum(log[2:] - log[:-2], 0) @ five
     periodicity = np.abs(np.fft.rfft(_unit(onsets.T), 1024)) ** 2
     tempi = boxes(0.7 * 2 ** (np.arange(13) / 3), np.fft.rfftfreq(1024, 1 / _FRAME_RATE))
-    pulse = np.fft.irfft(periodicity)[:, 16:192] / (1 - np.arange(16, 192) / n)
+    pulse = np.fft.irfft(periodicity)[:, 16:192] / np.maximum(1 - np.arange(16, 192) / n, 0.4)
     return {
         "balance": np.log(mel.mean(axis=0) @ eight + 1e-5),
         "dynamics": np.r_[_spread(level), _skew(level)],
@@ -84,7 +84,7 @@ def _pitch(pitch: Array) -> tuple[Array, dict[str, Array]]:
     return notes, {
         "tuning": np.r_[np.abs(tuning), in_tune.mean(), in_tune.std()],
         "intervals": np.array(
-            [(sounding[:, k:] * sounding[:, :-k]).sum() / 96 for k in (*range(1, 13), 16, 19, 24)]
+            [(sounding[:, k:] * sounding[:, :-k]).sum() / len(pitch) for k in (*range(1, 13), 16, 19, 24)]
         ),
         "glide": np.column_stack([part.mean(axis=0) @ registers / mass for part in (held, slid)]).ravel(),
         "partials": 100 * np.hstack(partials),
@@ -137,7 +137,7 @@ def _harmony(notes: Array) -> dict[str, Array]:
 def families(window: Array) -> dict[str, Array]:
     """Return a window's descriptors by family, in the order of their columns."""
     mel, flatness, texture, pitch = np.split(
-        np.resize(window.astype(np.float64), (96, 441)), [128, 156, 177], axis=1
+        np.resize(window.astype(np.float64), (max(len(window) // 2 * 2, 20), 441)), [128, 156, 177], axis=1
     )
     flatness, (notes, pitched) = flatness.reshape(-1, 7), _pitch(pitch)
     return {
