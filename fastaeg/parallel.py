@@ -1,27 +1,33 @@
-"""The only module that starts threads.
+"""The only module that starts threads or processes.
 
 Work is cut into blocks by its size alone and merged in order, so results never depend on the thread count.
 """
 
+import math
 import os
+import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from functools import partial
+from itertools import pairwise
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 from fastaeg.errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# About 100 microseconds of kernel time: less than that does not repay waking a thread.
-_BLOCK_WORK = 4_000_000
-_ROW_MULTIPLE = 64
+# n blocks need n**2 times this much work, about 50 microseconds, to repay their overhead and waking threads.
+_BLOCK_WORK = 2_000_000
+_ROW_MULTIPLE = 32
 
 _threads: int | None = None
 _pool: ThreadPoolExecutor | None = None
+_may_fork = False
 _local = threading.local()
 
 
@@ -82,17 +88,18 @@ if hasattr(os, "register_at_fork"):
 
 def row_blocks(rows: int, work_per_row: float, *, most: int = 32) -> list[slice]:
     """Cut `rows` into at most `most` blocks. Work is counted in vectorised multiply-adds."""
-    worthwhile = max(min(int(rows * work_per_row / _BLOCK_WORK), most), 1)
+    if rows * work_per_row < 4 * _BLOCK_WORK:
+        return [slice(0, rows)]
+    worthwhile = max(min(math.isqrt(int(rows * work_per_row / _BLOCK_WORK)), most), 1)
     count = 1 << (worthwhile.bit_length() - 1)
-    size = max(-(-rows // (count * _ROW_MULTIPLE)), 1) * _ROW_MULTIPLE
-    return [slice(start, min(start + size, rows)) for start in range(0, max(rows, 1), size)]
+    edges = [rows * i // (count * _ROW_MULTIPLE) * _ROW_MULTIPLE for i in range(count)]
+    return [slice(start, stop) for start, stop in pairwise([*edges, rows]) if start < stop]
 
 
 def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Return `[function(item) for item in items]`, with idle threads helping the caller."""
-    helpers = min(_available_threads(), len(items)) - 1
-    if helpers <= 0:
-        return [function(item) for item in items]
+    if len(items) < 2 or (helpers := min(_available_threads(), len(items)) - 1) == 0:
+        return list(map(function, items))
     results: dict[int, Result] = {}
     waiting = deque(enumerate(items))
 
@@ -115,20 +122,71 @@ def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
     return [results[index] for index in range(len(items))]
 
 
-def batch(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Yield `function(item)` in order, working a bounded distance ahead. For long jobs such as files."""
-    threads = _available_threads()
-    if threads == 1:
+def allow_forking() -> None:
+    """Let `batch` use processes. That is the program's choice, not a library's, so only the command calls this."""
+    global _may_fork
+    _may_fork = sys.platform == "linux"
+
+
+def batch(
+    function: Callable[[Item], Result], items: Iterable[Item], *, warm_up: Callable[[], object] | None = None
+) -> Iterator[Result]:
+    """Yield `function(item)` in order, working a bounded distance ahead. For long jobs such as files.
+
+    Decoding takes the GIL for every packet, which holds threads back. Giving `warm_up` says that `function` has
+    no side effects and its results can be pickled, so it may run in forked processes, after `warm_up()` here.
+    """
+    workers = _available_threads()
+    if workers > 1 and warm_up is not None and _may_fork and len(items := list(items)) > 2:
+        warm_up()
+        with _forked(partial(_nth, function, items), min(workers, len(items))) as processes:
+            yield from _in_order(partial(processes.submit, _run_job), range(len(items)), 4 * workers)
+    elif workers > 1:
+        yield from _in_order(partial(_executor().submit, function), items, 4 * workers)
+    else:
         yield from map(function, items)
-        return
+
+
+def _in_order(
+    submit: Callable[[Item], Future[Result]], items: Iterable[Item], ahead: int
+) -> Iterator[Result]:
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
-            pending.append(_executor().submit(function, item))
-            if len(pending) >= 4 * threads:
+            pending.append(submit(item))
+            if len(pending) >= ahead:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
         for future in pending:
             future.cancel()
+
+
+def _nth(function: Callable[[Item], Result], items: Sequence[Item], index: int) -> Result:
+    return function(items[index])
+
+
+def _forked(job: Callable[[int], object], count: int) -> Executor:
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
+    sys.stdout.flush()  # or each child would print what is buffered again
+    return ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _start_process, (job,))
+
+
+def _start_process(job: Callable[[int], object]) -> None:
+    import multiprocessing
+
+    def follow_parent() -> None:
+        cast(Any, multiprocessing.parent_process()).join()
+        os._exit(1)
+
+    _mark_worker()
+    _local.job = job
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a child at once, and without a traceback
+    threading.Thread(target=follow_parent, daemon=True).start()
+
+
+def _run_job(index: int) -> Any:
+    return _local.job(index)

@@ -52,6 +52,12 @@ CASES = [
         for build in (emotion.log_densities, emotion.em_iteration)
         for k in (32, 256)
     ),
+    *(
+        Case("listener", f"adapt, {method}, K = {k}", emotion.adapting, (method, k), TWIN)
+        for method in ("auto", "map")
+        for k in (32, 128)
+    ),
+    Case("listener", "rank 1M tracks, K = 32", emotion.ranking, (1_000_000, 32), TWIN),
     Case("features", "30 s", audio.frame_features, (30,), ("fastaeg", "librosa", "NumPy twin"), threads=1),
     *(
         Case(

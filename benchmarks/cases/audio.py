@@ -76,8 +76,11 @@ def file_to_emotion(name: str) -> dict[str, Any]:
 
 def run_command(*arguments: object) -> str:
     """Run the command in this process, which leaves out start-up. Return what it printed."""
-    with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.suppress(SystemExit):
-        main(list(map(str, arguments)))
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        try:
+            main(list(map(str, arguments)))
+        except SystemExit as stop:
+            assert not stop.code
     return output.getvalue()
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 import av
+import numpy as np
 from av.audio.codeccontext import AudioCodecContext
 from av.audio.stream import AudioStream
 from av.container import InputContainer
@@ -22,6 +23,10 @@ _PIPE_BLOCK_SECONDS = 0.1
 
 # Formats that state their true length, and the seconds by which codec padding can make it differ.
 _LENGTH_SLACK = {"flac": 0.001, "aiff": 0.25, "ogg": 0.25, "mov": 0.25, "mp3": 0.25}
+
+# Freeing one large block teaches glibc's allocator to keep its memory. Otherwise every block of audio
+# would be mapped and paged in afresh, which costs a tenth of the decoding time.
+np.empty(24 << 20, np.uint8)
 
 
 class Decoder:

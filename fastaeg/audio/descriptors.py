@@ -1,6 +1,6 @@
 """The default encoder's descriptors of rhythm, modulation, harmony and texture, from a stream.
 
-Silent blocks are dropped, and a long silence ends a passage. Windows of 4.5 s start every 1.1 s of a passage,
+Silent blocks are dropped, and a long silence ends a passage. Windows of 4.5 s start every 2.2 s of a passage,
 and each stands for the blocks at its middle; the first and the last also stand for the passage's ends.
 Every descriptor is a ratio to the level of its own frame or window, so gain cancels.
 """
@@ -24,7 +24,7 @@ from fastaeg.parallel import row_blocks, spread
 # Stored in model files. Raise it whenever a descriptor's definition changes.
 FEATURE_VERSION = 1
 
-_WINDOW, _HOP, _PAUSE = descriptors.BLOCKS, 24, 43  # in blocks
+_WINDOW, _HOP, _PAUSE = descriptors.BLOCKS, 48, 43  # in blocks
 WINDOW_LENGTH, HOP_LENGTH = _WINDOW * BLOCK, _HOP * BLOCK
 _BLOCK_SECONDS = BLOCK / ANALYSIS_RATE
 _BLOCK_COST = 100_000
@@ -36,6 +36,7 @@ _TEMPLATES = [
     [1, 0, 0, 0, 1, 0, 0, 1, 0, 0, 0, 0],
     [1, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 0],
 ]
+_ONES = np.ones(BLOCK, np.float32)
 _NO_STEPS = Steps(np.empty((0, COLUMNS), np.float32), np.empty(0), np.empty(0))
 
 
@@ -85,7 +86,8 @@ def _window_tables() -> descriptors.Tables:
             tempi=bank(tempi),
         ),
         harmony.Tables(
-            registers.astype(np.float32), padded(transpositions(np.array(_TEMPLATES)).T, (12, 48), np.float32)
+            padded(registers, (3, 96), np.float32),
+            padded(transpositions(np.array(_TEMPLATES)).T, (12, 48), np.float32),
         ),
         turns=padded(
             np.column_stack([np.cos(turn), np.sin(turn), np.ones(PITCHES)]), (PITCHES, 16), np.float32
@@ -93,11 +95,16 @@ def _window_tables() -> descriptors.Tables:
     )
 
 
+def _variances(blocks: Array) -> Array:
+    deviations = blocks - blocks[:, :1]  # so that a constant offset does not cancel the sums
+    return np.asarray(np.vecdot(deviations, deviations) / BLOCK - (np.vecdot(deviations, _ONES) / BLOCK) ** 2)
+
+
 class DescriptorAnalysis:
     """An `Analysis` whose steps are windows. Its state is only ever replaced, so a shallow copy is a fork."""
 
     def __init__(self) -> None:
-        self._framer, self._scratch = Framer(BLOCK, BLOCK), descriptors.new_scratch()
+        self._framer = Framer(BLOCK, BLOCK)
         self._last_sound = -1  # the number of the last block that was not silent
         self._start_passage()
 
@@ -112,7 +119,7 @@ class DescriptorAnalysis:
         if not count:
             return _NO_STEPS
         blocks, first = signal[: count * BLOCK].reshape(count, BLOCK), self._framer.emitted - count
-        numbers, parts = first + np.flatnonzero(blocks.var(axis=1) >= SILENCE_RMS**2), []
+        numbers, parts = first + np.flatnonzero(_variances(blocks) >= SILENCE_RMS**2), []
         begin = 0
         for end in np.flatnonzero(numbers - np.concatenate([[self._last_sound], numbers[:-1]]) > _PAUSE):
             parts += [self._extend(blocks, first, numbers[begin:end]), self._end_passage()]
@@ -141,7 +148,7 @@ class DescriptorAnalysis:
         def extract(at: slice) -> None:
             block_features.block_features(signal[at.start * BLOCK :], _block_tables(), features[held:][at])
 
-        spread(extract, row_blocks(len(numbers), _BLOCK_COST, most=2))
+        spread(extract, row_blocks(len(numbers), _BLOCK_COST))
         self._history, self._last_sound = signal[-HISTORY:].copy(), int(numbers[-1])
         self._uncovered, parts = np.concatenate([self._uncovered, numbers]), [_NO_STEPS]
         while (end := self._next + _WINDOW) <= len(features):
@@ -161,7 +168,7 @@ class DescriptorAnalysis:
         """Describe a window that stands for the next `count` blocks: one step for each unbroken run of them."""
         numbers, self._uncovered = self._uncovered[:count], self._uncovered[count:]
         row = np.empty((1, COLUMNS), np.float32)
-        descriptors.descriptors(window, _window_tables(), self._scratch, row[0])
+        descriptors.descriptors(window, _window_tables(), row[0])
         edges = np.array([0, *np.flatnonzero(numbers[1:] - numbers[:-1] > 1) + 1, count])
         lengths = edges[1:] - edges[:-1]
         return Steps(

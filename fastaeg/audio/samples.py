@@ -62,6 +62,11 @@ def as_samples(array: ArrayLike, name: str) -> Array:
         if values.dtype.kind == "u":
             samples -= 1
         return samples
+    # One quick pass clears ordinary audio: no sample is larger than the root of the sum of squares.
+    if values.dtype == np.float32 and (values.flags.c_contiguous or values.flags.f_contiguous):
+        flat = values.ravel("K")
+        if np.einsum("i,i->", flat, flat) <= MAX_MAGNITUDE**2:
+            return values
     peak = max(float(values.max(initial=0)), -float(values.min(initial=0)))
     if not np.isfinite(peak):
         raise AudioError(f"{name} holds NaN or infinite samples")

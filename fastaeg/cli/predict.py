@@ -24,6 +24,7 @@ from fastaeg.cli.terminal import Reporter
 from fastaeg.errors import AudioError, InputError
 
 if TYPE_CHECKING:
+    from fastaeg.audio.source import AudioSource
     from fastaeg.emotion.model import EmotionModel
 
 STDIN = "-"
@@ -49,6 +50,7 @@ def predict(
     quiet: QuietOption = False,
 ) -> None:
     """Predict the valence and arousal of music."""
+    from fastaeg.audio.source import AudioSource
     from fastaeg.cli.plot import check_plot, draw
     from fastaeg.emotion.encoder import check_span_length
     from fastaeg.parallel import batch
@@ -67,20 +69,24 @@ def predict(
     timing = ("seconds",) if every is None else ("start", "end", "seconds")
     writer = RowWriter(style, ("path", "status", *timing, *EMOTION_COLUMNS, "message"), {"path": names})
 
-    def rows_of(name: str) -> Iterator[Row]:
-        return _rows(loaded, name, every, limits, report)
+    def all_rows(name: str) -> tuple[Iterable[Row], list[str]]:
+        source = AudioSource(sys.stdin.buffer if name == STDIN else name)
+        rows = _rows(loaded, source, name, every, limits)
+        # A lone input prints each span as it arrives.
+        return rows if len(names) == 1 else list(rows), source.notes
 
-    # A lone input prints each span as it arrives, and has all the threads to itself.
-    results: Iterable[Iterable[Row]] = (
-        [rows_of(names[0])] if len(names) == 1 else batch(lambda n: list(rows_of(n)), names)
-    )
+    warm_up = None if STDIN in names else lambda: loaded.emotion_of(loaded.encoder_.warm_up())
+    results = zip(names, batch(all_rows, names, warm_up=warm_up), strict=True)
     failed, drawn = False, []
-    for rows in report.progress(results, len(names), "Predicting", prints_rows=True):
+    for name, (rows, notes) in report.progress(results, len(names), "Predicting", prints_rows=True):
         for row in rows:
             writer.write(row)
-            failed |= row["status"] == "error"
-            if plot is not None and row["status"] == "ok":
+            if row["status"] == "error":
+                failed = True
+                report.fail(row["message"])
+            elif plot is not None and row["status"] == "ok":
                 drawn.append(row)
+        report.warn(name, notes)
     if plot is not None:
         draw(drawn, limits or (-1, 1), plot)
     raise typer.Exit(int(failed))
@@ -97,12 +103,14 @@ def audio_names(paths: list[str]) -> list[str]:
 
 
 def _rows(
-    model: "EmotionModel", name: str, every: float | None, scale: tuple[float, float] | None, report: Reporter
+    model: "EmotionModel",
+    source: "AudioSource",
+    name: str,
+    every: float | None,
+    scale: tuple[float, float] | None,
 ) -> Iterator[Row]:
-    from fastaeg.audio.source import AudioSource
     from fastaeg.emotion.encoder import theta_of
 
-    source = AudioSource(sys.stdin.buffer if name == STDIN else name)
     try:
         if every is None:
             cells = emotion_cells(model.emotion_of(theta_of(model.encoder_, source)), scale)
@@ -126,9 +134,6 @@ def _rows(
     except AudioError as error:
         seconds = None if error.status == "error" else source.seconds
         yield {"path": name, "status": error.status, "seconds": seconds, "message": str(error)}
-        if error.status == "error":
-            report.fail(error)
-    report.warn(name, source.notes)
 
 
 def _print_table(

@@ -17,10 +17,11 @@ class Reporter:
 
     def __init__(self, quiet: bool = False, threads: int | None = None) -> None:
         from fastaeg.kernels.cache import compile_listeners
-        from fastaeg.parallel import set_num_threads
+        from fastaeg.parallel import allow_forking, set_num_threads
 
         self.quiet, self._compiling = quiet, False
         set_num_threads(threads)
+        allow_forking()
         compile_listeners[:] = [self._announce_compiling]
 
     def say(self, message: str) -> None:

@@ -6,6 +6,7 @@ audible steps, so files, spans and streams share one path.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from importlib import import_module
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -48,6 +49,11 @@ class Encoder:
         """Return the sum of the steps' thetas times their weights, (K,) float64."""
         return self.classes.total(self.inputs.prepare(steps.rows), steps.weights)
 
+    def warm_up(self) -> Array:
+        """Load or compile what encoding a file needs, and return the theta of some noise."""
+        total = self.total(warm_up(self.start))
+        return np.asarray(total / total.sum())
+
     def state(self) -> State:
         return State({}, {}).with_parts(inputs=self.inputs.state(), classes=self.classes.state())
 
@@ -58,6 +64,12 @@ class Encoder:
             raise ModelFileError("its kind of encoder is unknown here; upgrade fastaeg")
         loaded = _INPUTS[inputs.settings["kind"]].from_state(inputs)
         return cls(loaded, _CLASSES[classes.settings["kind"]].from_state(classes, loaded.width))
+
+
+def warm_up(start: Callable[[], Analysis]) -> Steps:
+    """Load or compile what analysing a file needs, and return the steps of some noise."""
+    import_module("fastaeg.audio.decode")
+    return start().ending(np.sin(np.arange(8192, dtype=np.float32) ** 2))
 
 
 class Tally(NamedTuple):
@@ -152,17 +164,20 @@ def extract(
 ) -> Iterator[Steps | AudioError]:
     """Yield each source's audible steps, evenly thinned to `most_steps`, or the reason why it has none."""
 
-    def one(source: AudioSource) -> Steps | AudioError:
+    def one(source: AudioSource) -> tuple[Steps | AudioError, list[str]]:
         try:
             steps = join(part.audible() for part in analyse(source, start))
             require_sound(source.name, source.seconds, steps.weights.sum())
         except AudioError as error:
-            return error
+            return error, source.notes
         count = len(steps.times)
-        return (
-            steps
-            if count <= (most_steps or count)
-            else steps.take(np.linspace(0, count - 1, most_steps or 0, dtype=int))
-        )
+        if most_steps is not None and count > most_steps:
+            steps = steps.take(np.linspace(0, count - 1, most_steps, dtype=int))
+        return steps, source.notes
 
-    return batch(one, sources)
+    # The notes may have been made in another process.
+    for source, (result, notes) in zip(
+        sources, batch(one, sources, warm_up=lambda: warm_up(start)), strict=True
+    ):
+        source.notes = notes
+        yield result

@@ -192,7 +192,7 @@ class EmotionModel:
     def emotion_of(self, theta: Array) -> Emotion:
         """Return the emotion of one theta, (K,)."""
         (mean,), (covariance,) = self.aeg_.predict(theta)
-        valence, arousal = mean.clip(-1, 1).tolist()
+        valence, arousal = (min(max(value, -1.0), 1.0) for value in mean.tolist())
         return Emotion(valence, arousal, covariance)
 
     def stream(self, sample_rate: int, *, window: float | None = None) -> Stream:

@@ -43,22 +43,25 @@ class Stream:
         """Take the next samples, shaped (samples,) or (samples, channels). A refused block changes nothing."""
         samples = as_samples(block, "the audio block")
         self._samples += len(samples)
+        if self._window is None and len(self._recent.times):
+            # One push late, so that no push bears both a window's analysis and its theta.
+            self._total += self._encoder.total(self._recent)
+            self._sound += self._recent.weights.sum()
+            self._recent = self._recent.take(slice(0))
         ready = self._resampler.push_samples(samples)
-        if not len(ready) or not len((steps := self._analysis.push(ready).audible()).times):
-            return
-        if self._window is None:
-            self._total += self._encoder.total(steps)
-            self._sound += steps.weights.sum()
-        else:
-            kept = join([self._recent, steps])
-            self._recent = kept.take(kept.times + kept.weights / 2 > self.seconds - self._window)
+        if len(ready) and len((steps := self._analysis.push(ready)).times):
+            self._recent = join([self._recent, steps.audible()])
+            if self._window is not None:
+                self._recent = self._recent.take(
+                    self._recent.times + self._recent.weights / 2 > self.seconds - self._window
+                )
 
     def emotion(self) -> Emotion:
         """Return the emotion so far, or of the window. Silence, or under 1 s of audio, raises `AudioError`."""
-        steps, start = self._analysis.ending(self._resampler.peek()).audible(), 0.0
+        steps, start = join([self._recent, self._analysis.ending(self._resampler.peek()).audible()]), 0.0
         if self._window is not None:
             start = max(self.seconds - self._window, 0.0)
-            steps = join([self._recent, steps]).within(start, np.inf)
+            steps = steps.within(start, np.inf)
         total = self._total + self._encoder.total(steps) if len(steps.times) else self._total
         tally = Tally(start, self.seconds, total, self._sound + steps.weights.sum())
         return self._emotion_of(tally.theta("the stream"))

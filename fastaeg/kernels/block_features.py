@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastaeg.arrays import Array
-from fastaeg.kernels.buffers import aligned, lane_count
-from fastaeg.kernels.compiling import inline, kernel, stage
-from fastaeg.kernels.fft import Plan, magnitudes, read_frames, sheets
+from fastaeg.kernels.buffers import aligned, lane_count, per_thread
+from fastaeg.kernels.compiling import inline, kernel
+from fastaeg.kernels.fft import Plan, powers, read_frames, sheets
 from fastaeg.kernels.simd import lanes, lowest_bit, set_lanes, store, vector, zeros
 from fastaeg.kernels.spectral import Bank, apply_bank, area
 from fastaeg.kernels.tile import Tile
@@ -43,17 +43,6 @@ class Tables(NamedTuple):
     short_octaves: Array  # the first bin of each octave, and the end of the last
     long_octaves: Array
     first_bin_pitch: float  # where bin 1 of the long frame lies on the axis of pitch
-
-
-@stage
-def _power(signal: Array, hop: int, first: int, count: int, plan: Plan, work: Array, out: Array) -> None:
-    read_frames(signal, hop, work.shape[0], first, count, work)
-    for lane in range(count, lanes(signal)):
-        for i in range(work.shape[0]):
-            work[i, lane] = 0
-    magnitudes(work, plan, out)
-    for k in range(out.shape[0]):
-        store(out, k, 0, vector(out, k, 0) * vector(out, k, 0))
 
 
 @inline
@@ -115,24 +104,34 @@ def _texture(relief: Array, octaves: Array, energies: Array, results: Array) -> 
 
 @inline
 def _pitches(
-    amplitude: Array, envelope: Array, offset: float, results: Array, out: Array, row: int, wanted: int
+    amplitude: Array, envelope: Array, offset: float, positions: Array, out: Array, row: int, wanted: int
 ) -> None:
     """Share each peak's height above the envelope between the two pitch bins nearest its refined frequency."""
-    for k in range(_LOWEST_PEAK, _HIGHEST_PEAK):
+    for k in range(
+        _LOWEST_PEAK, _HIGHEST_PEAK
+    ):  # for every bin, because a branch here could not be predicted
         left, top, right = vector(amplitude, k - 1, 0), vector(amplitude, k, 0), vector(amplitude, k + 1, 0)
-        height = top - vector(envelope, k, 0)
-        found = set_lanes((top > maximum(left, vector(envelope, k, 0))) & (top >= right)) & wanted
-        if not found:
-            continue
-        below, above = log2(left / top), log2(right / top)
-        store(results, 0, 0, fma(log2(k + 0.5 * (below - above) / (below + above - 1e-9)), 36.0, offset))
-        store(results, 1, 0, height)
+        is_peak = (top > maximum(left, vector(envelope, k, 0))) & (top >= right)
+        store(envelope, k, 0, is_peak & (top - vector(envelope, k, 0)))
+    for k in range(_LOWEST_PEAK - 1, _HIGHEST_PEAK + 1):
+        store(amplitude, k, 0, log2(vector(amplitude, k, 0)))
+    for k in range(_LOWEST_PEAK, _HIGHEST_PEAK):
+        below = vector(amplitude, k - 1, 0) - vector(amplitude, k, 0)
+        above = vector(amplitude, k + 1, 0) - vector(amplitude, k, 0)
+        store(positions, k, 0, fma(log2(k + 0.5 * (below - above) / (below + above - 1e-9)), 36.0, offset))
+    # Several bins make one word of flags, so that the loop over its peaks ends less often.
+    group = 64 // lanes(amplitude)
+    for first in range(_LOWEST_PEAK, _HIGHEST_PEAK, group):
+        found = 0
+        for k in range(min(group, _HIGHEST_PEAK - first)):
+            found |= (set_lanes(vector(envelope, first + k, 0) > 0) & wanted) << (k * lanes(amplitude))
         while found:
-            lane = np.uintp(lowest_bit(found))
-            cell, at = np.int32(results[0, lane]), np.uintp(row + np.intp(lane))
-            upper = results[1, lane] * (results[0, lane] - np.float32(cell))
-            out[at, np.uintp(PITCH + cell)] += results[1, lane] - upper
-            out[at, np.uintp(PITCH + cell + 1)] += upper
+            flag, step = np.uintp(lowest_bit(found)), np.uintp(lanes(amplitude))
+            at, lane = np.uintp(first) + flag // step, flag % step
+            cell, block = np.int32(positions[at, lane]), np.uintp(row + np.intp(lane))
+            upper = envelope[at, lane] * (positions[at, lane] - np.float32(cell))
+            out[block, np.uintp(PITCH + cell)] += envelope[at, lane] - upper
+            out[block, np.uintp(PITCH + cell + 1)] += upper
             found &= found - 1
 
 
@@ -143,7 +142,8 @@ def _block_features(signal: Array, tables: Tables, scratch: Tile, out: Array) ->
     short, power = signal[HISTORY - BLOCK + _HOP :], spectrum[:SHORT_BINS]
     for first in range(0, SHORT_FRAMES * blocks, step):
         count = min(step, SHORT_FRAMES * blocks - first)
-        _power(short, _HOP, first, count, tables.short, work[:BLOCK], power)
+        read_frames(short, _HOP, BLOCK, first, count, work)
+        powers(work[:BLOCK], tables.short, power)
         _short(power, tables, results)
         for lane in range(count):
             block, frame = (first + lane) >> 2, (first + lane) & 3
@@ -153,7 +153,8 @@ def _block_features(signal: Array, tables: Tables, scratch: Tile, out: Array) ->
                 out[block, FLATNESS + frame * OCTAVES + octave] = results[BANDS + octave, lane]
     for first in range(0, blocks + _LAGS, step):
         count, lowest = min(step, blocks + _LAGS - first), max(_LAGS - first, 0)
-        _power(signal, BLOCK, first, count, tables.long, work, spectrum)
+        read_frames(signal, BLOCK, LONG_SIZE, first, count, work)
+        powers(work, tables.long, spectrum)
         _relief(spectrum, envelope, relief)
         _texture(relief, tables.long_octaves, energies, results)
         for lane in range(lowest, count):
@@ -163,19 +164,19 @@ def _block_features(signal: Array, tables: Tables, scratch: Tile, out: Array) ->
             spectrum,
             envelope,
             tables.first_bin_pitch,
-            results,
+            work,
             out,
             first - _LAGS,
             (1 << count) - (1 << lowest),
         )
 
 
-def block_features(signal: Array, tables: Tables, out: Array) -> None:
-    """Fill the zeroed `out`, (blocks, COLUMNS), from a float32 signal of HISTORY samples and then the blocks."""
+@per_thread
+def _scratch() -> tuple[Array, ...]:
     paired = aligned((LONG_BINS + OCTAVES, 2 * lane_count(np.float32)), np.float32)
-    scratch = (
-        *sheets(LONG_SIZE, LONG_BINS, LONG_BINS, BANDS + OCTAVES),
-        paired[:LONG_BINS],
-        paired[LONG_BINS:],
-    )
-    _block_features(signal, tables, scratch, out)
+    return *sheets(LONG_SIZE, LONG_BINS, LONG_BINS, BANDS + OCTAVES), paired[:LONG_BINS], paired[LONG_BINS:]
+
+
+def block_features(signal: Array, tables: Tables, out: Array) -> None:
+    """Fill the zeroed `out`, (blocks, COLUMNS), from float32 samples: HISTORY of them, then the blocks."""
+    _block_features(signal, tables, _scratch(), out)

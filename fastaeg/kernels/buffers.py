@@ -1,12 +1,18 @@
 """Scratch arrays for kernels, which cannot allocate."""
 
+import ctypes
 import math
+import threading
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from fastaeg.arrays import Array
 from fastaeg.kernels.target import VECTOR_BYTES
+
+Scratch = TypeVar("Scratch")
 
 _CACHE_LINE = 64
 
@@ -23,7 +29,9 @@ def round_up(count: int, multiple: int) -> int:
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """Return zeros that start on a cache line, so that no vector straddles two."""
     raw = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, raw.data, -raw.__array_interface__["data"][0] % _CACHE_LINE)
+    return np.ndarray(
+        shape, dtype, raw.data, -ctypes.addressof(ctypes.c_char.from_buffer(raw.data)) % _CACHE_LINE
+    )
 
 
 def padded(values: Array, shape: tuple[int, ...], dtype: DTypeLike, fill: float = 0.0) -> Array:
@@ -33,3 +41,16 @@ def padded(values: Array, shape: tuple[int, ...], dtype: DTypeLike, fill: float 
         out.fill(fill)
     out[tuple(map(slice, values.shape))] = values
     return out
+
+
+def per_thread(make: Callable[[], Scratch]) -> Callable[[], Scratch]:
+    """Let each thread keep what `make` returns: for scratch that costs as much to allocate as to use."""
+    local = threading.local()
+
+    def kept() -> Scratch:
+        if not hasattr(local, "scratch"):
+            local.scratch = make()
+        scratch: Scratch = local.scratch
+        return scratch
+
+    return kept

@@ -17,7 +17,7 @@ from fastaeg.kernels.block_features import (
     TEXTURE,
 )
 from fastaeg.kernels.blocks import copy_row
-from fastaeg.kernels.buffers import aligned
+from fastaeg.kernels.buffers import aligned, per_thread
 from fastaeg.kernels.compiling import kernel, stage
 from fastaeg.kernels.fft import sheets
 from fastaeg.kernels.harmony import harmony_descriptors
@@ -61,17 +61,17 @@ def _descriptors(window: Array, tables: Tables, scratch: Tile, row: Array) -> No
     emit_spreads(out, small, OCTAVES)
     _unpack(window, blocks, MEL, BANDS, SHORT_FRAMES, tall[0])
     rhythm_descriptors(tall, frames, tables.rhythm, (work, spectrum), small, out)
-    _unpack(window, blocks, PITCH, PITCHES, 1, wide[0])
+    _unpack(window, blocks, PITCH, PITCHES, 1, wide[1])
     pitch_descriptors(wide, blocks, tables.turns, small, out)
-    harmony_descriptors(wide[1], blocks, tables.harmony, chroma, out)
+    harmony_descriptors(wide[0], blocks, tables.harmony, small, chroma, out)
 
 
-def new_scratch() -> tuple[Array, ...]:
-    """Return working memory for `descriptors`, which one thread can use again and again."""
+@per_thread
+def _scratch() -> tuple[Array, ...]:
     shapes = (3, SHORT_FRAMES * BLOCKS + 8, BANDS), (5, BLOCKS, WIDTH), (4, BLOCKS, 48), (16, WIDTH)
     return *(aligned(shape, np.float32) for shape in shapes), *sheets(1024, 513), np.zeros(1, np.intp)
 
 
-def descriptors(window: Array, tables: Tables, scratch: tuple[Array, ...], out: Array) -> None:
+def descriptors(window: Array, tables: Tables, out: Array) -> None:
     """Fill `out`, (COLUMNS,), from 1 to 96 rows of block features."""
-    _descriptors(window, tables, scratch, out)
+    _descriptors(window, tables, _scratch(), out)

@@ -1,4 +1,4 @@
-"""Magnitude spectra of overlapping frames, one frame in each vector lane.
+"""Power spectra of overlapping frames, one frame in each vector lane.
 
 A "sheet" is an array (rows, lanes) whose columns are frames. With frames across the lanes, the FFT needs
 no shuffles, and every later step, sequential ones included, is plain vector code.
@@ -12,18 +12,20 @@ from fastaeg.arrays import Array
 from fastaeg.kernels.blocks import transpose_block
 from fastaeg.kernels.buffers import aligned, lane_count
 from fastaeg.kernels.compiling import inline, stage
-from fastaeg.kernels.simd import overlapping, store, vector, zeros
+from fastaeg.kernels.simd import lanes, overlapping, store, vector, zeros
 from fastaeg.kernels.tile import Tile
-from fastaeg.kernels.vmath import fma, sqrt
+from fastaeg.kernels.vmath import fma
 
 # Complex points that fit in the first-level cache; shorter transforms are finished one at a time.
 _CACHED_POINTS = 256
 
+Complex = tuple[Tile, Tile]
+
 
 class Plan(NamedTuple):
-    window: Array
-    roots: Array  # cosine and sine of -2 pi i / size, (size, 2)
-    order: Array  # the row where the half-size complex transform leaves each frequency
+    window: Array  # halved, which the last step of the transform undoes
+    roots: Array  # cosine, sine and minus sine of -2 pi i / size, (size, 3)
+    order: Array  # the point where the half-size complex transform leaves each frequency
 
 
 def plan(window: Array, size: int) -> Plan:
@@ -31,8 +33,8 @@ def plan(window: Array, size: int) -> Plan:
     angles, order = -2 * np.pi * np.arange(size) / size, np.zeros(1, np.int32)
     while len(order) < size // 2:
         order = np.concatenate([2 * order, 2 * order + 1])
-    roots = np.stack([np.cos(angles), np.sin(angles)], axis=1)
-    return Plan(window.astype(np.float32), roots.astype(np.float32), 2 * order)
+    roots = np.stack([np.cos(angles), np.sin(angles), -np.sin(angles)], axis=1)
+    return Plan((window / 2).astype(np.float32), roots.astype(np.float32), order)
 
 
 def sheets(*rows: int) -> tuple[Array, ...]:
@@ -41,97 +43,92 @@ def sheets(*rows: int) -> tuple[Array, ...]:
     return tuple(whole[end - count : end] for end, count in zip(ends, rows, strict=True))
 
 
-@inline
+@stage
 def read_frames(signal: Array, hop: int, length: int, first: int, count: int, sheet: Array) -> None:
-    """Put `count` frames of `signal`, from frame `first` on, in the columns of `sheet`."""
+    """Put `count` frames of `signal`, from frame `first` on, in the columns of `sheet`; silence in the others."""
+    if count < lanes(sheet):
+        for i in range(length):
+            store(sheet, i, 0, zeros(sheet, 1, 1))
     transpose_block(overlapping(signal, hop), first, 0, count, length, sheet, 0)
 
 
 @inline
-def _store_turned(work: Array, at: int, real: Tile, imaginary: Tile, roots: Array, root: int) -> None:
-    cosine, sine = roots[np.uintp(root), 0], roots[np.uintp(root), 1]
-    store(work, at, 0, fma(real, cosine, imaginary * -sine))
-    store(work, at + 1, 0, fma(real, sine, imaginary * cosine))
+def _point(work: Array, n: int) -> Complex:
+    return vector(work, 2 * n, 0), vector(work, 2 * n + 1, 0)
+
+
+@inline
+def _set_point(work: Array, n: int, z: Complex) -> None:
+    store(work, 2 * n, 0, z[0])
+    store(work, 2 * n + 1, 0, z[1])
+
+
+@inline
+def _sum_and_difference(a: Complex, b: Complex) -> tuple[Complex, Complex]:
+    return (a[0] + b[0], a[1] + b[1]), (a[0] - b[0], a[1] - b[1])
+
+
+@inline
+def _turned(z: Complex, roots: Array, n: int) -> Complex:
+    root = np.uintp(n)
+    cosine, sine, minus_sine = roots[root, 0], roots[root, 1], roots[root, 2]
+    return fma(z[0], cosine, z[1] * minus_sine), fma(z[0], sine, z[1] * cosine)
 
 
 @stage
 def _butterflies(work: Array, begin: int, end: int, points: int, roots: Array) -> None:
-    """Two decimation-in-frequency steps on each run of `points` complex values. Rows alternate re, im."""
-    quarter, stride = points // 2, roots.shape[0] // points
-    for base in range(2 * begin, 2 * end, 2 * points):
-        for n in range(points // 4):
-            a = base + 2 * n
-            b, c, d = a + quarter, a + 2 * quarter, a + 3 * quarter
-            sum_re, sum_im = (
-                vector(work, a, 0) + vector(work, c, 0),
-                vector(work, a + 1, 0) + vector(work, c + 1, 0),
-            )
-            gap_re, gap_im = (
-                vector(work, a, 0) - vector(work, c, 0),
-                vector(work, a + 1, 0) - vector(work, c + 1, 0),
-            )
-            odd_re, odd_im = (
-                vector(work, b, 0) + vector(work, d, 0),
-                vector(work, b + 1, 0) + vector(work, d + 1, 0),
-            )
-            turn_re, turn_im = (
-                vector(work, b + 1, 0) - vector(work, d + 1, 0),
-                vector(work, d, 0) - vector(work, b, 0),
-            )
-            store(work, a, 0, sum_re + odd_re)
-            store(work, a + 1, 0, sum_im + odd_im)
-            _store_turned(work, b, sum_re - odd_re, sum_im - odd_im, roots, 2 * n * stride)
-            _store_turned(work, c, gap_re + turn_re, gap_im + turn_im, roots, n * stride)
-            _store_turned(work, d, gap_re - turn_re, gap_im - turn_im, roots, 3 * n * stride)
+    """Two decimation-in-frequency steps on each run of `points` from point `begin` to `end`."""
+    quarter, stride = points >> 2, roots.shape[0] // points
+    for butterfly in range(begin >> 2, end >> 2):  # one flat loop, since late runs are very short
+        n = butterfly & (quarter - 1)
+        a = 4 * butterfly - 3 * n
+        even, gap = _sum_and_difference(_point(work, a), _point(work, a + 2 * quarter))
+        odd, across = _sum_and_difference(_point(work, a + quarter), _point(work, a + 3 * quarter))
+        first, second = _sum_and_difference(even, odd)
+        third, fourth = (gap[0] + across[1], gap[1] - across[0]), (gap[0] - across[1], gap[1] + across[0])
+        if quarter > 1:
+            second = _turned(second, roots, 2 * n * stride)
+            third, fourth = _turned(third, roots, n * stride), _turned(fourth, roots, 3 * n * stride)
+        _set_point(work, a, first)
+        _set_point(work, a + quarter, second)
+        _set_point(work, a + 2 * quarter, third)
+        _set_point(work, a + 3 * quarter, fourth)
 
 
 @inline
 def _transform(work: Array, roots: Array) -> None:
-    size = points = work.shape[0] // 2
+    size = points = work.shape[0] >> 1
     while points > _CACHED_POINTS:
         _butterflies(work, 0, size, points, roots)
-        points //= 4
+        points >>= 2
     for begin in range(0, size, points):
         run = points
         while run >= 4:
             _butterflies(work, begin, begin + points, run, roots)
-            run //= 4
+            run >>= 2
         if run == 2:
-            for pair in range(2 * begin, 2 * (begin + points), 4):
-                for at in range(pair, pair + 2):
-                    a, b = vector(work, at, 0), vector(work, at + 2, 0)
-                    store(work, at, 0, a + b)
-                    store(work, at + 2, 0, a - b)
+            for n in range(begin, begin + points, 2):
+                low, high = _sum_and_difference(_point(work, n), _point(work, n + 1))
+                _set_point(work, n, low)
+                _set_point(work, n + 1, high)
 
 
 @stage
-def magnitudes(work: Array, plan: Plan, out: Array) -> None:
-    """Window and transform the frames in `work`, a sheet of the plan's size; fill `out` with the lowest bins."""
+def powers(work: Array, plan: Plan, out: Array) -> None:
+    """Window and transform the frames in `work`, a sheet of the plan's size. `out` gets the lowest bins' power."""
     window, roots, order = plan
     for i in range(len(window)):
-        store(work, i, 0, vector(work, i, 0) * (np.float32(0.5) * window[i]))
+        store(work, i, 0, vector(work, i, 0) * window[i])
     for i in range(len(window), work.shape[0]):
         store(work, i, 0, zeros(work, 1, 1))
     # Even and odd samples are the two parts of one complex signal; its spectrum holds both of theirs.
     _transform(work, roots)
     half = len(order)
     for k in range(min(half // 2 + 1, out.shape[0])):
-        low, high = order[k], order[(half - k) & (half - 1)]
-        even_re, even_im = (
-            vector(work, low, 0) + vector(work, high, 0),
-            vector(work, low + 1, 0) - vector(work, high + 1, 0),
+        both, gap = _sum_and_difference(
+            _point(work, order[k]), _point(work, order[np.uintp((half - k) & (half - 1))])
         )
-        odd_re, odd_im = (
-            vector(work, low + 1, 0) + vector(work, high + 1, 0),
-            vector(work, high, 0) - vector(work, low, 0),
-        )
-        cosine, sine = roots[k, 0], roots[k, 1]
-        real, imaginary = fma(odd_re, cosine, odd_im * -sine), fma(odd_re, sine, odd_im * cosine)
-        store(out, k, 0, _modulus(even_re + real, even_im + imaginary))
+        low, high = _sum_and_difference((both[0], gap[1]), _turned((both[1], 0.0 - gap[0]), roots, k))
+        store(out, k, 0, fma(low[0], low[0], low[1] * low[1]))
         if half - k < out.shape[0]:
-            store(out, half - k, 0, _modulus(even_re - real, even_im - imaginary))
-
-
-@inline
-def _modulus(real: Tile, imaginary: Tile) -> Tile:
-    return sqrt(fma(real, real, imaginary * imaginary))
+            store(out, half - k, 0, fma(high[0], high[0], high[1] * high[1]))

@@ -9,7 +9,7 @@ from fastaeg.arrays import Array
 from fastaeg.kernels.blocks import transpose_block
 from fastaeg.kernels.buffers import aligned, lane_count, round_up
 from fastaeg.kernels.compiling import inline, kernel, stage
-from fastaeg.kernels.fft import Plan, magnitudes, read_frames, sheets
+from fastaeg.kernels.fft import Plan, powers, read_frames, sheets
 from fastaeg.kernels.peaks import (
     Peaks,
     empty_peaks,
@@ -130,14 +130,13 @@ def _frame_features(
     bin_hz = tables.sample_rate / work.shape[0]
     for j in range(0, frames, lanes(signal)):
         read_frames(signal, tables.hop, length, j, min(lanes(signal), frames - j), work)
-        for lane in range(frames - j, lanes(signal)):
-            for i in range(length):
-                work[i, lane] = 0
         rms, deviation = levels(work, 0, length)
         store(table, _RMS, j, rms)
         store(table, _DEVIATION, j, deviation)
         store(table, _CROSSINGS, j, sign_changes(work, length) * (tables.sample_rate / (2 * length)))
-        magnitudes(work, tables.plan, spectrum)
+        powers(work, tables.plan, spectrum)
+        for k in range(spectrum.shape[0]):
+            store(spectrum, k, 0, sqrt(vector(spectrum, k, 0)))
         _shape(spectrum, bin_hz, table, j)
         store(table, _FLUX, j, sqrt(squared_flux(spectrum, earlier)))
         cepstra(spectrum, tables.mel, tables.cosines, bands, table, _MFCC, j)

@@ -166,9 +166,13 @@ def _statistics(
 
 @kernel
 def _collapse(
-    theta: Array, moments: Array, centre: Array, block: Array, sums: Array, out: Array, at: int
+    theta: Array, components: Array, moments: Array, block: Array, sums: Array, out: Array, at: int
 ) -> None:
     tile, count = zeros(theta, 5, VECTORS), theta.shape[1]
+    for k in range(count):
+        mx, my = components[0, k], components[1, k]
+        moments[0, k], moments[1, k], moments[2, k] = mx, my, components[2, k] + mx * mx
+        moments[3, k], moments[4, k] = components[3, k] + mx * my, components[4, k] + my * my
     for start in range(0, theta.shape[0], width(tile)):
         rows = min(width(tile), theta.shape[0] - start)
         transpose_block(theta, start, 0, rows, count, block, 0)
@@ -177,8 +181,8 @@ def _collapse(
         store(sums, 0, 0, product(tile, moments, 0, block, 0, count))
         for i in range(0, rows, lanes(theta)):
             x, y, j, left = vector(sums, 0, i), vector(sums, 1, i), at + start + i, rows - i
-            store_first(out, 0, j, x + centre[0], left)
-            store_first(out, 1, j, y + centre[1], left)
+            store_first(out, 0, j, x, left)
+            store_first(out, 1, j, y, left)
             store_first(out, 2, j, vector(sums, 2, i) - x * x, left)
             store_first(out, 3, j, vector(sums, 3, i) - x * y, left)
             store_first(out, 4, j, vector(sums, 4, i) - y * y, left)
@@ -245,13 +249,8 @@ def statistics(
 
 def collapse(theta: Array, components: Array, out: Array, at: int = 0) -> None:
     """Write the Gaussian with the moments of each row's mixture (Eqs. 14-15) to `out`, from column `at` on."""
-    centre = components[:2].mean(axis=1)
-    x, y = components[:2] - centre[:, None]
-    moments = np.array(
-        [x, y, components[2] + x * x, components[3] + x * y, components[4] + y * y], theta.dtype
-    )
     scratch = aligned((theta.shape[1] + 5, VECTORS * lane_count(theta.dtype)), theta.dtype)
-    _collapse(theta, moments, centre, scratch[5:], scratch[:5], out, at)
+    _collapse(theta, components, np.empty(components.shape, theta.dtype), scratch[5:], scratch[:5], out, at)
 
 
 def paired_log_densities(points: Array, gaussians: Array) -> Array:

@@ -8,15 +8,18 @@ import numpy as np
 from fastaeg.arrays import Array
 from fastaeg.kernels.compiling import stage
 from fastaeg.kernels.series import emit, times
+from fastaeg.kernels.simd import lanes, store, vector, zeros
 from fastaeg.kernels.tile import Tile
+from fastaeg.kernels.vmath import maximum, sqrt
 
 NOTES = 84
+_MARGIN = 32
 # The rows of the array of single profiles.
 _OVERALL, _BASS, _MELODY, _KEY, _TONIC, _MAJOR, _MINOR, _RESULT = range(8)
 
 
 class Tables(NamedTuple):
-    registers: Array  # the weight of each note in the middle voices, the bass and the melody, (3, 84)
+    registers: Array  # the weight of each note in the middle voices, the bass and the melody, (3, 96)
     templates: Array  # columns: 12 major keys, 12 minor keys, 12 major triads, 12 minor triads, (12, 48)
 
 
@@ -25,7 +28,7 @@ def _share(x: Array, row: int, begin: int, end: int, floor: float) -> None:
     for j in range(begin, end):
         floor += x[row, j]
     for j in range(begin, end):
-        x[row, j] /= floor
+        x[row, j] *= 1 / floor
 
 
 @stage
@@ -37,7 +40,7 @@ def _standardise(x: Array, row: int) -> None:
     for c in range(12):
         squares += (x[row, c] - mean) ** 2
     for c in range(12):
-        x[row, c] = (x[row, c] - mean) / math.sqrt(squares)
+        x[row, c] = (x[row, c] - mean) * (1 / math.sqrt(squares))
 
 
 @stage
@@ -86,23 +89,33 @@ def _emit_mode(out: Tile, strengths: Array, rows: int) -> None:
 
 
 @stage
-def _fold(notes: Array, blocks: int, registers: Array, chroma: Array, pair: Array, profiles: Array) -> None:
+def _fold(
+    notes: Array, blocks: int, registers: Array, voices: Array, chroma: Array, pair: Array, profiles: Array
+) -> None:
     """Fill `chroma` for each block, and add up the profiles of all voices, the bass and the melody."""
+    for j in range(_MARGIN):
+        voices[3, j] = 0
     for t in range(blocks):
-        for c in range(12):
-            middle = bass = melody = np.float32(0)
-            for note in range(c, NOTES, 12):
-                # Third and fifth harmonics would make every note a major triad.
-                third, fifth = (
-                    notes[t, note - 19] if note >= 19 else 0,
-                    notes[t, note - 28] if note >= 28 else 0,
+        for j in range(0, NOTES, lanes(notes)):
+            # Third and fifth harmonics would make every note a major triad. Row 3 has zeros to their left.
+            note = vector(notes, t, j)
+            store(voices, 3, _MARGIN + j, note)
+            own = note - 0.4 * vector(voices, 3, _MARGIN + j - 19) - 0.2 * vector(voices, 3, _MARGIN + j - 28)
+            high = note * vector(registers, 2, j)
+            store(voices, 0, j, (sqrt(maximum(own, 0.0) + 0.003) - 0.003**0.5) * vector(registers, 0, j))
+            store(voices, 1, j, note * vector(registers, 1, j))
+            store(voices, 2, j, high * high * high * high)
+        for c in range(0, 12, lanes(notes)):
+            middle = bass = melody = zeros(notes, 1, 1)
+            for j in range(c, c + NOTES, 12):
+                middle, bass, melody = (
+                    middle + vector(voices, 0, j),
+                    bass + vector(voices, 1, j),
+                    melody + vector(voices, 2, j),
                 )
-                own = np.float32(max(notes[t, note] - 0.4 * third - 0.2 * fifth, 0) + 0.003)
-                middle += (math.sqrt(own) - np.float32(0.003**0.5)) * registers[0, note]
-                bass += notes[t, note] * registers[1, note]
-                high = notes[t, note] * registers[2, note]
-                melody += high * high * high * high
-            chroma[t, c], pair[0, c], pair[1, c] = middle, bass * bass, melody
+            store(chroma, t, c, middle)
+            store(pair, 0, c, bass * bass)
+            store(pair, 1, c, melody)
         _share(chroma, t, 0, 12, 1e-3)
         _share(pair, 0, 0, 12, 1e-3)
         _share(pair, 1, 0, 12, 1e-12)
@@ -113,13 +126,15 @@ def _fold(notes: Array, blocks: int, registers: Array, chroma: Array, pair: Arra
 
 
 @stage
-def harmony_descriptors(notes: Array, blocks: int, tables: Tables, scratch: Array, out: Tile) -> None:
-    """Emit 82 descriptors of the amplitudes of MIDI notes 24 to 107. `scratch` is (4, 96, 48)."""
+def harmony_descriptors(
+    notes: Array, blocks: int, tables: Tables, voices: Array, scratch: Array, out: Tile
+) -> None:
+    """Emit 82 descriptors of the amplitudes of MIDI notes 24 to 107. `voices`, (4, 128), and `scratch`, (4, 96, 48), are spare."""
     chroma, local, strengths, profiles = scratch[0], scratch[1], scratch[2], scratch[3]
     for row in range(_RESULT):
         for c in range(12):
             profiles[row, c] = 0
-    _fold(notes, blocks, tables.registers, chroma, local, profiles)
+    _fold(notes, blocks, tables.registers, voices, chroma, local, profiles)
     concentration = 0.01
     for c in range(12):
         concentration += profiles[_OVERALL, c] ** 2

@@ -45,24 +45,26 @@ def _tune(
     emit(out, statistics[MEAN, 0])
     emit(out, math.sqrt(statistics[VARIANCE, 0]))
     semitones = math.atan2(imaginary, real) / (2 * math.pi)
-    for t in range(blocks):
-        for note in range(0, NOTES, lanes(notes)):
-            store(notes, t, note, zeros(notes, 1, 1))
     for third in range(-2, 3):
-        if abs(third / 3 - semitones) < 0.5:
-            sums[0, 0] = math.cos(math.pi * (third / 3 - semitones)) ** 2
-            for t in range(blocks):
-                for note in range(1 if third < 0 else 0, NOTES):
-                    notes[t, note] += sums[0, 0] * pitch[t, 3 * note + third]
+        statistics[0, third + 2] = math.cos(math.pi * min(abs(third / 3 - semitones), 0.5)) ** 2
+    for t in range(blocks):
+        for j in range(0, 3 * NOTES, lanes(pitch)):
+            # Two columns before a row lie the zeros that end the last one.
+            smoothed = zeros(pitch, 1, 1)
+            for third in range(-2, 3):
+                smoothed += vector(pitch, t, j + third) * statistics[0, third + 2]
+            store(statistics, 1, j, smoothed)
+        for note in range(NOTES):
+            notes[t, note] = statistics[1, 3 * note]
 
 
 @stage
 def pitch_descriptors(wide: Array, blocks: int, turns: Array, statistics: Array, out: Tile) -> None:
-    """Emit 35 descriptors of the peaks in `wide[0]`, and leave the notes in `wide[1]`.
+    """Emit 35 descriptors of the peaks in `wide[1]`, and leave the notes in `wide[0]`.
 
     `wide` is (5, 96, WIDTH). The columns of `turns` are the cosine and sine of each bin's tuning, and ones.
     """
-    root, notes, sounding, rise, fall = wide[0], wide[1], wide[2], wide[3], wide[4]
+    notes, root, sounding, rise, fall = wide[0], wide[1], wide[2], wide[3], wide[4]
     _tune(root, blocks, turns, rise, statistics, notes, out)
     _root_shares(notes, blocks, NOTES, sounding)
     for interval in _INTERVALS:

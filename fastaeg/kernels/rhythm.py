@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fastaeg.arrays import Array
 from fastaeg.kernels.block_features import BANDS
 from fastaeg.kernels.compiling import stage
-from fastaeg.kernels.fft import Plan, magnitudes
+from fastaeg.kernels.fft import Plan, powers
 from fastaeg.kernels.series import (
     HIGHEST,
     MEAN,
@@ -49,9 +49,7 @@ def _band_powers(x: Array, frames: int, j: int, plan: Plan, bands: Bank, sheets:
     work, spectrum = sheets[0][: len(plan.roots)], sheets[1][: len(plan.order) + 1]
     for t in range(len(plan.window)):
         store(work, t, 0, vector(x, t, j) if t < frames else zeros(x, 1, 1))
-    magnitudes(work, plan, spectrum)
-    for k in range(spectrum.shape[0]):
-        store(spectrum, k, 0, vector(spectrum, k, 0) * vector(spectrum, k, 0))
+    powers(work, plan, spectrum)
     apply_bank(bands, spectrum, out, 0, j)
 
 

@@ -106,6 +106,26 @@ def column(_: Any, like: Any, array: Any, i: Any, j: Any) -> Any:
 
 
 @operation
+def add_squares(_: Any, sums: Any, line: Any, scale: Any, shift: Any, i: Any, j: Any) -> Any:
+    """`sums + (line * column(scale) + column(shift)) ** 2`.
+
+    As separate operations these would be emitted a whole tile at a time, which 16 registers cannot hold.
+    """
+
+    def body(emit: Emitter, tile: Any, values: Any, scales: Any, shifts: Any, top: Any, at: Any) -> Any:
+        results, vectors = emit.unpack(tile), emit.unpack(values)
+        for place, (r, v) in enumerate(sums.places()):
+            if not v:
+                factor = emit.splat(emit.ir.load(emit.address(scale, scales, emit.offset(top, r), at)))
+                term = emit.splat(emit.ir.load(emit.address(shift, shifts, emit.offset(top, r), at)))
+            z = emit.math("fmuladd", vectors[v], factor, term)
+            results[place] = emit.math("fmuladd", z, z, results[place])
+        return emit.pack(results)
+
+    return _coded(sums(sums, line, scale, shift, _INDEX, _INDEX), sums, body)
+
+
+@operation
 def transposed(_: Any, array: Any, i: Any, j: Any) -> Any:
     """The transpose of the square of `array` whose side is one vector."""
     side = TileType(array.dtype).lanes

@@ -61,13 +61,14 @@ class Library:
         *,
         retry_failed: bool = False,
         prune: bool = False,
-        map_files: FileMap = batch,
+        map_files: FileMap | None = None,
         progress: Progress | None = None,
     ) -> ScanReport:
         """Analyse what is new in folders or files. `prune` drops the tracks deleted from them.
 
         `map_files(function, paths)` must give results in order, as `map` does. The function can be pickled.
         """
+        map_files = map_files or partial(batch, warm_up=self.model.encoder_.warm_up)
         return Scan(self._database, self.model.encoder_, map_files, progress).run(
             _roots(paths), retry_failed, prune
         )

@@ -1,4 +1,4 @@
-"""Twins of `kernels.gmm`. A mixture is the tuple (weights, means, inverse_sds)."""
+"""Twins of `kernels.gmm` and `kernels.gmm_statistics`. A mixture is the tuple (weights, means, inverse_sds)."""
 
 from typing import Any, TypeAlias
 

@@ -18,3 +18,13 @@ def products(
     model = np.maximum(gain * multiply(left, right) + rest, floor)
     ratio = np.maximum(x, floor) / model
     return left.T @ (gain * ratio / model), left.T @ (gain / model), float((ratio - np.log(ratio) - 1).sum())
+
+
+def update(
+    x: Array, left: Array, right: Array, floor: float, exponent: float, l1: float, l2: float, **held: Array
+) -> tuple[Array, Array, float]:
+    """Return the updated `right`, what multiplied it, and the divergence before."""
+    numerator, denominator, divergence = products(x, left, right, floor, **held)
+    step = (numerator / (denominator + l1 + l2 * right)) ** exponent
+    matters = right * step * left.max(axis=0)[:, None] >= floor / 16
+    return right * step * matters, step, divergence

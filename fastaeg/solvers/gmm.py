@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from fastaeg.arrays import Array
 from fastaeg.kernels import gmm
+from fastaeg.kernels.gmm_statistics import Statistics, statistics
 from fastaeg.solvers import kmeans, moments
 from fastaeg.solvers.moments import EMPTY_MASS, Moments
 from fastaeg.solvers.rows import Rows
@@ -17,7 +18,7 @@ from fastaeg.solvers.rows import Rows
 SKIP_BELOW = {4: 1e-8, 8: 1e-15}
 # ...unless together they exceed this share of some component's mass.
 SKIPPED_SHARE = {4: 1e-5, 8: 1e-11}
-# Moments are summed again when a mean moves so far that (shift / SD)**2 exceeds this.
+# Moments are summed again if (mean - the point they were summed about)**2 / variance exceeds this.
 _CANCELLATION = {4: 100.0, 8: 1e5}
 
 
@@ -36,19 +37,34 @@ def expect(rows: Rows, parameters: Parameters) -> tuple[float, Moments]:
     """The E-step: return the mean log-likelihood, and the moments of the rows under each posterior."""
     mixture, size = parameters.packed(rows.x.dtype), rows.x.itemsize
 
-    def sweep(around: Array, skip_below: float) -> tuple[gmm.Statistics, Moments]:
+    def sweep(around: Array, skip_below: float, compact: bool) -> tuple[Statistics, Moments]:
         pivot = around.astype(rows.x.dtype)
-        parts = rows.map(
-            lambda x, at: gmm.statistics(x, mixture, rows.weights[at], pivot, skip_below), len(pivot)
+
+        def visit(x: Array, at: slice) -> Statistics:
+            return statistics(x, mixture, rows.weights[at], pivot, skip_below, compact=compact)
+
+        sums = Statistics(
+            *(sum(terms[1:], terms[0]) for terms in zip(*rows.map(visit, len(pivot)), strict=True))
         )
-        sums = gmm.Statistics(*(sum(terms[1:], terms[0]) for terms in zip(*parts, strict=True)))
         return sums, Moments.about(pivot, sums.kept, sums.first, sums.second)
 
-    sums, found = sweep(parameters.means, SKIP_BELOW[size])
+    def cancels(found: Parameters | Moments, about: Array) -> bool:
+        return bool(
+            (
+                (found.means - about) ** 2
+                > _CANCELLATION[size] * found.variances + 1e-12 * parameters.variances
+            ).any()
+        )
+
+    compact = not cancels(parameters, mixture.centre)
+    sums, found = sweep(parameters.means, SKIP_BELOW[size], compact)
     starved = (sums.mass - sums.kept > SKIPPED_SHARE[size] * (sums.mass + EMPTY_MASS)).any()
-    shift = found.means - parameters.means.astype(rows.x.dtype)
-    if starved or (shift**2 > _CANCELLATION[size] * found.variances + 1e-12 * parameters.variances).any():
-        sums, found = sweep(found.means, 0.0 if starved else SKIP_BELOW[size])
+    if (
+        starved
+        or cancels(found, parameters.means.astype(rows.x.dtype))
+        or (compact and cancels(found, mixture.centre))
+    ):
+        sums, found = sweep(found.means, 0.0 if starved else SKIP_BELOW[size], False)
     return sums.log_likelihood / float(sums.mass.sum()), found._replace(mass=sums.mass)
 
 
@@ -83,7 +99,11 @@ def _cast(block: Array, mixture: gmm.Mixture) -> Array:
 def _fill(
     kernel: Callable[[Array, gmm.Mixture, Array], None], x: Array, mixture: gmm.Mixture, out: Array
 ) -> Array:
-    Rows(x).map(lambda block, at: kernel(_cast(block, mixture), mixture, out[at]), mixture.n_components)
+    Rows(x).map(
+        lambda block, at: kernel(_cast(block, mixture), mixture, out[at]),
+        mixture.n_components,
+        any_order=True,
+    )
     return out
 
 
@@ -105,5 +125,5 @@ def posterior_sum(x: Array, mixture: gmm.Mixture, weights: Array | None = None) 
     def visit(block: Array, at: slice) -> Array:
         return gmm.posterior_sum(_cast(block, mixture), mixture, None if weights is None else weights[at])
 
-    parts = Rows(x).map(visit, mixture.n_components)
+    parts = Rows(x).map(visit, mixture.n_components, any_order=True)
     return sum(parts[1:], parts[0])

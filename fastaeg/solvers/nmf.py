@@ -9,14 +9,11 @@ import numpy as np
 
 from fastaeg.arrays import Array
 from fastaeg.kernels import nmf
-from fastaeg.kernels.blocks import contiguous
 from fastaeg.parallel import row_blocks, spread
 
 # Data and model are raised to this share of the data's mean. Its inverse square still fits in float32.
 FLOOR = 2.0**-48
-# An entry whose largest part in the model is below this share of the floor becomes 0, never subnormal.
-_FLUSH = 2.0**-4
-_LARGEST_RATIO = 2.0**100
+_TINY = {4: float(np.finfo(np.float32).tiny), 8: float(np.finfo(np.float64).tiny)}
 # One extrapolation multiplies an entry by no less and no more. Shrinking too far is what the loss punishes.
 _MOMENTUM_RANGE = 0.6, 2.7
 _CHECK_EVERY = 10
@@ -70,28 +67,16 @@ def update(
     For `left`, pass everything transposed. Arrays share one dtype; `x`, `gain` and `rest` share C or
     Fortran order. `unit * x` should have a mean near 1, and `floor` be about `FLOOR` times that.
     """
-    tiny = float(np.finfo(x.dtype).tiny)
-    least = (_FLUSH * floor / np.maximum(left.max(axis=0), tiny))[:, None]
-    left = contiguous(left)
-    factor, steps = np.empty(right.shape, x.dtype), np.empty(right.shape, x.dtype)
+    rule = nmf.Rule(
+        float(floor), float(unit), float(exponent), float(penalty.l1), float(penalty.l2), _TINY[x.itemsize]
+    )
+    held, right = nmf.hold(left), np.ascontiguousarray(right)
+    out = np.empty_like(right), np.empty_like(right)
 
     def visit(at: slice) -> float:
-        above, below, cost = nmf.products(
-            x, left, right, floor, columns=at, unit=unit, gain=gain, rest=rest, divergence=divergence
-        )
-        if any(penalty):
-            below += penalty.l1 + penalty.l2 * right[:, at]
-        below += tiny
-        step = np.fmin(np.divide(above, below, out=below), _LARGEST_RATIO, out=below)
-        if exponent != 1:
-            step **= exponent
-        moved = right[:, at] * step
-        np.multiply(moved, moved >= least, out=factor[:, at])
-        steps[:, at] = step
-        return cost
+        return nmf.update(x, held, right, rule, at, out, gain=gain, rest=rest, divergence=divergence)
 
-    # Every block copies `left`, so blocks are cut by the size of x alone and stay few.
-    return Update(factor, steps, sum(spread(visit, row_blocks(x.shape[1], 8 * len(x), most=16))))
+    return Update(*out, sum(spread(visit, row_blocks(x.shape[1], len(x) * (3 * len(right) + 24)))))
 
 
 def safe_power(mean: float) -> int:

@@ -22,7 +22,14 @@ _COPY_BYTES = 8 << 20
 def all_finite(x: Array) -> bool:
     """Say whether a non-empty matrix is free of NaN and infinity, without a temporary."""
     blocks = row_blocks(len(x), x.shape[1] * _READ_COST)
-    return all(spread(lambda at: math.isfinite(x[at].min()) and math.isfinite(x[at].max()), blocks))
+
+    def check(block: Array) -> bool:
+        # A finite sum settles it in one pass; only values near overflow need the other two.
+        return math.isfinite(np.einsum("ij->", block)) or (
+            math.isfinite(block.min()) and math.isfinite(block.max())
+        )
+
+    return all(spread(check, [x[at] for at in blocks]))
 
 
 class Rows:
@@ -49,8 +56,12 @@ class Rows:
         most = min(max(_RESULT_BYTES // (16 * n_components * self.x.shape[1]), 2), 32)
         return row_blocks(len(self), (self.x.shape[1] + 8) * (n_components + _READ_COST), most=most)
 
-    def map(self, function: Callable[[Array, slice], Result], n_components: int) -> list[Result]:
-        """Return `function(x[block], block)` for each block, with `x[block]` in C order."""
+    def map(
+        self, function: Callable[[Array, slice], Result], n_components: int, *, any_order: bool = False
+    ) -> list[Result]:
+        """Return `function(x[block], block)` for each block, with `x[block]` in C order or, if allowed, in Fortran's."""
+        if any_order and self.x.flags.f_contiguous:
+            return spread(lambda block: function(self.x[block], block), self.blocks(n_components))
         return spread(lambda block: function(contiguous(self.x[block]), block), self.blocks(n_components))
 
     def for_many_passes(self) -> "Rows":

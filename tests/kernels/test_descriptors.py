@@ -23,10 +23,10 @@ def test_block_features_equal_the_twin(music, blocks):
 
 
 def test_descriptors_equal_the_twin_whatever_the_scratch_held(music):
-    rows, scratch = block_twin.block_features(music).astype(np.float32), descriptors.new_scratch()
+    rows = block_twin.block_features(music).astype(np.float32)
     for window in (rows[4:], rows[:9], rows[50:71], rows[:96]):
         found = np.full(descriptors.COLUMNS, np.nan, np.float32)
-        descriptors.descriptors(window, _window_tables(), scratch, found)
+        descriptors.descriptors(window, _window_tables(), found)
         families = twin.families(window)
         parts = np.split(found, np.cumsum([len(values) for values in families.values()])[:-1])
         for part, (name, expected) in zip(parts, families.items(), strict=True):

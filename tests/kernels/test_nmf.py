@@ -16,7 +16,7 @@ def positive(rng, shape, dtype, order="C"):
 @pytest.mark.parametrize(("n", "m", "rank"), SIZES)
 @pytest.mark.parametrize("order", ["C", "F"])
 @pytest.mark.parametrize("held", [(), ("gain", "rest")])
-def test_products_equal_the_twin(rng, n, m, rank, order, held, dtype):
+def test_updates_equal_the_twin(rng, n, m, rank, order, held, dtype):
     x, left, right = (
         positive(rng, (n, m), dtype, order),
         positive(rng, (n, rank), dtype),
@@ -24,11 +24,18 @@ def test_products_equal_the_twin(rng, n, m, rank, order, held, dtype):
     )
     x[0, 0] = 0
     others = {name: positive(rng, (n, m), dtype, order) for name in held}
-    found = nmf.products(x, left, right, 0.05, unit=4.0, divergence=True, **others)
-    for ours, theirs in zip(found, twin.products(4 * x, left, right, 0.05, **others), strict=True):
-        assert_allclose(ours, theirs, rtol=RTOL[dtype])
-    part = nmf.products(x, left, right, 0.05, unit=4.0, columns=slice(m // 2, m), **others)
-    assert_allclose(part.numerator, found.numerator[:, m // 2 :], rtol=RTOL[dtype])
+    for exponent in (1.0, 0.5, 0.125):
+        rule, out = (
+            nmf.Rule(0.05, 4.0, exponent, 0.1, 0.2, 1e-37),
+            (np.empty_like(right), np.empty_like(right)),
+        )
+        halves = [at for at in (slice(m // 2, m), slice(0, m // 2)) if at.stop]
+        cost = sum(
+            nmf.update(x, nmf.hold(left), right, rule, at, out, divergence=True, **others) for at in halves
+        )
+        expected = twin.update(4 * x, left, right, 0.05, exponent, 0.1, 0.2, **others)
+        for ours, theirs in zip((*out, cost), expected, strict=True):
+            assert_allclose(ours, theirs, rtol=RTOL[dtype])
 
 
 @pytest.mark.parametrize(("n", "m", "rank"), SIZES)
