@@ -1,6 +1,7 @@
 """scikit-learn's GaussianMixture, with diagonal and spherical covariances on fastaeg's kernels."""
 
 import inspect
+import sys
 import warnings
 from collections.abc import Callable
 from itertools import islice
@@ -47,12 +48,29 @@ def _is_plain(X: Any) -> bool:
     return type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.size > 0 and X.dtype in _FLOATS
 
 
+def _checked_weights(given: Any, rows: int) -> Array | None:
+    if given is None:
+        return None
+    weights: Array = _check_sample_weight(
+        given, np.empty((rows, 0)), dtype=np.float64, ensure_non_negative=True
+    )
+    if not weights.any():
+        raise InputError("Sample weights must contain at least one non-zero number.")
+    return weights
+
+
+def _is_dask(X: Any) -> bool:
+    return type(X) is not np.ndarray and isinstance(X, getattr(sys.modules.get("dask.array"), "Array", ()))
+
+
 class GaussianMixture(mixture.GaussianMixture):  # type: ignore[misc]
     """`sklearn.mixture.GaussianMixture`, with its parameters, attributes and methods.
 
     `covariance_type="diag"` and `"spherical"` run on fastaeg's kernels, and add `sample_weight` and
     `partial_fit`. Other settings run scikit-learn's code. After a fit, `backend_` is "fastaeg" or
     "sklearn"; with the former, `weight_seen_` is the total weight of the rows learnt from.
+
+    The kernels also learn from a Dask array, chunk by chunk. Predictions for one are lazy Dask arrays.
     """
 
     @weighted_if(_on_kernels)
@@ -70,9 +88,13 @@ class GaussianMixture(mixture.GaussianMixture):  # type: ignore[misc]
         if _on_kernels(self):
             rows, weight = self._training_rows(X, sample_weight, reset=True)
             self._fit(rows, weight)
+            if _is_dask(X):
+                return self.predict(rows.x)
             return gmm.labels(rows.x, gmm_cache.packed(self, *self._arrays(rows.x), rows.x.dtype))
         if sample_weight is not None:
             raise InputError(_UNSUPPORTED.format("sample_weight"))
+        if _is_dask(X):
+            raise InputError(_UNSUPPORTED.format("Fitting a Dask array") + " Or pass X.compute().")
         labels = super().fit_predict(X, y)
         self.backend_ = "sklearn"
         return labels
@@ -102,23 +124,45 @@ class GaussianMixture(mixture.GaussianMixture):  # type: ignore[misc]
 
     def score_samples(self, X: Any) -> Any:
         """Return each row's log-density."""
+        if _is_dask(X):
+            return self._lazily("score_samples", X)
         return self._infer(gmm.scores, X) if _on_kernels(self) else super().score_samples(X)
 
     def predict_proba(self, X: Any) -> Any:
         """Return each row's posterior over the components."""
+        if _is_dask(X):
+            return self._lazily("predict_proba", X)
         return self._infer(gmm.posteriors, X) if _on_kernels(self) else super().predict_proba(X)
 
     def predict(self, X: Any) -> Any:
         """Return each row's most probable component."""
+        if _is_dask(X):
+            return self._lazily("predict", X)
         return self._infer(gmm.labels, X) if _on_kernels(self) else super().predict(X)
 
     def mean_posterior(self, X: Any) -> Any:
         """Return `predict_proba(X).mean(axis=0)`. On the kernels, that matrix is never formed."""
+        if _is_dask(X):
+            posteriors = self.predict_proba(X)
+            return posteriors.mean(axis=0, dtype=np.float64).astype(posteriors.dtype).compute()
         if not _on_kernels(self):
             return self.predict_proba(X).mean(axis=0)
         return self._infer(
             lambda x, packed: (gmm.posterior_sum(x, packed) / len(x)).astype(packed.scale.dtype), X
         )
+
+    def _lazily(self, method: str, X: Any) -> Any:
+        from fastaeg.solvers.dask_rows import lazily
+
+        check_is_fitted(self, "means_")
+        return lazily(getattr(self, method), self._checked_dask(X, reset=False, least=1))
+
+    def _checked_dask(self, X: Any, *, reset: bool, least: int) -> Any:
+        """Check a Dask array's shape and dtype on a small stand-in, and return it as floats."""
+        if np.isnan(X.shape).any():
+            X.compute_chunk_sizes()
+        like = np.zeros([min(size, least) for size in X.shape[:1]] + list(X.shape[1:]), X.dtype)
+        return X.astype(validate_data(self, like, reset=reset, dtype=_FLOATS, ensure_min_samples=least).dtype)
 
     def _infer(self, solver: Callable[[Array, Any], Array], X: Any) -> Array:
         if not hasattr(self, "means_"):
@@ -168,15 +212,19 @@ class GaussianMixture(mixture.GaussianMixture):  # type: ignore[misc]
         """Return the checked rows and their total weight."""
         self._validate_params()
         least = 2 if reset else 1
-        is_clean = _is_plain(X) and len(X) >= least and all_finite(X)
-        options = {} if is_clean else {"dtype": _FLOATS, "ensure_min_samples": least}
-        x = validate_data(self, X, reset=reset, skip_check_array=is_clean, **options)
-        if sample_weight is None:
-            return Rows(x), float(len(x))
-        weights = _check_sample_weight(sample_weight, x, dtype=np.float64, ensure_non_negative=True)
-        if not weights.any():
-            raise InputError("Sample weights must contain at least one non-zero number.")
-        return Rows(x, weights), float(weights.sum())
+        if _is_dask(X):
+            from fastaeg.solvers.dask_rows import DaskRows
+
+            x = self._checked_dask(X, reset=reset, least=least)
+            weights = _checked_weights(sample_weight, len(x))
+            rows: Rows = (chunked := DaskRows(x, weights))
+            assert_all_finite(chunked.unsound(), estimator_name=type(self).__name__, input_name="X")
+        else:
+            is_clean = _is_plain(X) and len(X) >= least and all_finite(X)
+            options = {} if is_clean else {"dtype": _FLOATS, "ensure_min_samples": least}
+            x = validate_data(self, X, reset=reset, skip_check_array=is_clean, **options)
+            rows = Rows(x, weights := _checked_weights(sample_weight, len(x)))
+        return rows, float(len(x) if weights is None else weights.sum())
 
     def _maximise(self, found: Moments, dtype: np.dtype[Any]) -> Parameters:
         parameters = gmm.maximise(found, self.reg_covar, spherical=self.covariance_type == "spherical")

@@ -10,16 +10,18 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from itertools import pairwise
 from numbers import Integral
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 from fastaeg.errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Result_co = TypeVar("Result_co", covariant=True)
 
 # n blocks need n**2 times this much work, about 50 microseconds, to repay their overhead and waking threads.
 _BLOCK_WORK = 2_000_000
@@ -63,6 +65,28 @@ def _default_threads() -> int:
 
 def _mark_worker() -> None:
     _local.is_worker = True
+
+
+@contextmanager
+def _on_this_thread(name: str, value: object) -> Iterator[None]:
+    before = getattr(_local, name, None)
+    setattr(_local, name, value)
+    try:
+        yield
+    finally:
+        setattr(_local, name, before)
+
+
+def stay_serial() -> AbstractContextManager[None]:
+    """Within this block, this thread hands no work to others."""
+    return _on_this_thread("is_worker", True)
+
+
+def batches_on(
+    remote: Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]],
+) -> AbstractContextManager[None]:
+    """Within this block, this thread's batches without side effects go to `remote`, which acts as `map`."""
+    return _on_this_thread("remote", remote)
 
 
 def _available_threads() -> int:
@@ -123,7 +147,7 @@ def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
 
 
 def allow_forking() -> None:
-    """Let `batch` use processes. That is the program's choice, not a library's, so only the command calls this."""
+    """Let `batch` use processes. That is a program's choice, so only the command calls this."""
     global _may_fork
     _may_fork = sys.platform == "linux"
 
@@ -133,24 +157,34 @@ def batch(
 ) -> Iterator[Result]:
     """Yield `function(item)` in order, working a bounded distance ahead. For long jobs such as files.
 
-    Decoding takes the GIL for every packet, which holds threads back. Giving `warm_up` says that `function` has
-    no side effects and its results can be pickled, so it may run in forked processes, after `warm_up()` here.
+    Decoding takes the GIL for every packet, which holds threads back. Giving `warm_up` says that `function`
+    has no side effects and its results can be pickled, so it may run in forked processes, after `warm_up()`
+    here, or on a cluster.
     """
     workers = _available_threads()
-    if workers > 1 and warm_up is not None and _may_fork and len(items := list(items)) > 2:
+    if warm_up is not None and (remote := getattr(_local, "remote", None)):
+        yield from remote(function, items)
+    elif workers > 1 and warm_up is not None and _may_fork and len(items := list(items)) > 2:
         warm_up()
         with _forked(partial(_nth, function, items), min(workers, len(items))) as processes:
-            yield from _in_order(partial(processes.submit, _run_job), range(len(items)), 4 * workers)
+            yield from in_order(partial(processes.submit, _run_job), range(len(items)), 4 * workers)
     elif workers > 1:
-        yield from _in_order(partial(_executor().submit, function), items, 4 * workers)
+        yield from in_order(partial(_executor().submit, function), items, 4 * workers)
     else:
         yield from map(function, items)
 
 
-def _in_order(
-    submit: Callable[[Item], Future[Result]], items: Iterable[Item], ahead: int
+class Pending(Protocol[Result_co]):
+    def result(self) -> Result_co: ...
+
+    def cancel(self) -> object: ...
+
+
+def in_order(
+    submit: Callable[[Item], Pending[Result]], items: Iterable[Item], ahead: int
 ) -> Iterator[Result]:
-    pending: deque[Future[Result]] = deque()
+    """Yield the items' results in order, with at most `ahead` submitted and not yet yielded."""
+    pending: deque[Pending[Result]] = deque()
     try:
         for item in items:
             pending.append(submit(item))

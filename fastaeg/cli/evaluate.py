@@ -32,10 +32,12 @@ def evaluate(
     frame_features: study.FrameFeaturesOption = study.FrameFeatures.all,
     prior: study.PriorOption = True,
     seed: study.SeedOption = 0,
+    scheduler: options.SchedulerOption = None,
     threads: options.ThreadsOption = None,
     quiet: options.QuietOption = False,
 ) -> None:
     """Cross-validate a model on a listening study, beside baselines."""
+    from fastaeg.cluster import on_cluster
     from fastaeg.emotion.model import EmotionModel
     from fastaeg.emotion.result import Emotion
     from fastaeg.studies.cross_validation import split, validate_steps
@@ -51,7 +53,8 @@ def evaluate(
     )
     ratings = read_ratings(tables, scale=limits, columns=options.parse_columns(columns), group=group)
     split(ratings, folds)
-    found = study.gather(model, ratings, audio, features, background, report)
+    with on_cluster(scheduler):
+        found = study.gather(model, ratings, audio, features, background, report)
     result = validate_steps(
         model,
         found.clips,

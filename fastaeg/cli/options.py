@@ -30,6 +30,10 @@ LibraryOption = Annotated[
 ThreadsOption = Annotated[
     int | None, typer.Option("-j", "--threads", min=1, help="Threads. [default: all cores]")
 ]
+SchedulerOption = Annotated[
+    str | None,
+    typer.Option("--scheduler", metavar="ADDRESS", help="Analyse the files on this Dask cluster."),
+]
 QuietOption = Annotated[bool, typer.Option("-q", "--quiet", help="No progress or warnings.")]
 TableScaleOption = Annotated[
     str | None,

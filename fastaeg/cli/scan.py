@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from fastaeg.cli.options import Format, FormatOption, LibraryOption, ModelOption, QuietOption, ThreadsOption
+from fastaeg.cli.options import (
+    Format,
+    FormatOption,
+    LibraryOption,
+    ModelOption,
+    QuietOption,
+    SchedulerOption,
+    ThreadsOption,
+)
 from fastaeg.cli.output import RowWriter
 from fastaeg.cli.terminal import Reporter
 from fastaeg.errors import InputError
@@ -23,10 +31,12 @@ def scan(
     style: FormatOption = Format.table,
     model: ModelOption = "default",
     library: LibraryOption = None,
+    scheduler: SchedulerOption = None,
     threads: ThreadsOption = None,
     quiet: QuietOption = False,
 ) -> None:
     """Add music to the library, and list the files that have a problem."""
+    from fastaeg.cluster import on_cluster
     from fastaeg.emotion.model import load_model
     from fastaeg.library.library import Library
 
@@ -36,7 +46,8 @@ def scan(
             raise InputError("--forget scans nothing, so it goes with neither --prune nor --retry-failed")
         report.say(f"Files dropped from the library: {opened.forget(paths)}")
         return
-    result = opened.scan(paths, retry_failed=retry_failed, prune=prune, progress=report.progress)
+    with on_cluster(scheduler):
+        result = opened.scan(paths, retry_failed=retry_failed, prune=prune, progress=report.progress)
     if result.problems:
         writer = RowWriter(style, ("path", "status", "message"), {"path": [p.path for p in result.problems]})
         for problem in result.problems:

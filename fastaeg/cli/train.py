@@ -24,12 +24,14 @@ def train(
     frame_features: study.FrameFeaturesOption = study.FrameFeatures.all,
     prior: study.PriorOption = True,
     seed: study.SeedOption = 0,
+    scheduler: options.SchedulerOption = None,
     threads: options.ThreadsOption = None,
     quiet: options.QuietOption = False,
 ) -> None:
     """Learn a model from a listening study."""
     from fastaeg.archive import is_model_file
     from fastaeg.audio.steps import join
+    from fastaeg.cluster import on_cluster
     from fastaeg.emotion.model import EmotionModel
     from fastaeg.studies.rating_tables import read_ratings
 
@@ -47,7 +49,8 @@ def train(
     ratings = read_ratings(
         tables, scale=options.parse_scale(scale), columns=options.parse_columns(columns), group=group
     )
-    found = study.gather(model, ratings, audio, features, background, report)
+    with on_cluster(scheduler):
+        found = study.gather(model, ratings, audio, features, background, report)
     if found.feature_names is None:
         model.fit_steps(found.clips, found.ratings, found.background)
     else:

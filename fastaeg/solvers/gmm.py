@@ -40,11 +40,11 @@ def expect(rows: Rows, parameters: Parameters) -> tuple[float, Moments]:
     def sweep(around: Array, skip_below: float, compact: bool) -> tuple[Statistics, Moments]:
         pivot = around.astype(rows.x.dtype)
 
-        def visit(x: Array, at: slice) -> Statistics:
-            return statistics(x, mixture, rows.weights[at], pivot, skip_below, compact=compact)
+        def visit(x: Array, weights: Array, at: slice) -> Statistics:
+            return statistics(x, mixture, weights, pivot, skip_below, compact=compact)
 
         sums = Statistics(
-            *(sum(terms[1:], terms[0]) for terms in zip(*rows.map(visit, len(pivot)), strict=True))
+            *(sum(terms[1:], terms[0]) for terms in zip(*rows.visit(visit, len(pivot)), strict=True))
         )
         return sums, Moments.about(pivot, sums.kept, sums.first, sums.second)
 

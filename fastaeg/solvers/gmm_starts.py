@@ -12,7 +12,7 @@ _CHUNK_VALUES = 1 << 17
 
 
 def _of_single_rows(rows: Rows, indices: Array) -> Moments:
-    means = rows.x[indices].astype(np.float64)
+    means = rows.take(indices).astype(np.float64)
     return Moments(np.ones(len(means)), means, np.zeros_like(means))
 
 
@@ -29,16 +29,21 @@ def _random_rows(rows: Rows, count: int, random_state: RandomState) -> Moments:
 
 def _random_posteriors(rows: Rows, count: int, random_state: RandomState) -> Moments:
     pivot = moments.of_all(rows).means.astype(rows.x.dtype)
-    mass, (first, second) = np.zeros(count), np.zeros((2, count, pivot.size))
     step = max(_CHUNK_VALUES // (count + pivot.size), 256)
-    for start in range(0, len(rows), step):
-        deviations = rows.x[start : start + step] - pivot
-        shares = random_state.uniform(size=(len(deviations), count)).astype(rows.x.dtype, copy=False)
-        shares *= (rows.weights[start : start + step] / shares.sum(axis=1))[:, None]
-        mass += shares.sum(axis=0, dtype=np.float64)
-        first += shares.T @ deviations
-        second += shares.T @ deviations**2
-    return Moments.about(pivot, mass, first, second)
+
+    def visit(x: Array, weights: Array, draws: RandomState) -> tuple[Array, Array, Array]:
+        mass, (first, second) = np.zeros(count), np.zeros((2, count, pivot.size))
+        for start in range(0, len(x), step):
+            deviations = x[start : start + step] - pivot
+            shares = draws.uniform(size=(len(deviations), count)).astype(x.dtype, copy=False)
+            shares *= (weights[start : start + step] / shares.sum(axis=1))[:, None]
+            mass += shares.sum(axis=0, dtype=np.float64)
+            first += shares.T @ deviations
+            second += shares.T @ deviations**2
+        return mass, first, second
+
+    sums = rows.visit_drawing(visit, random_state, count)
+    return Moments.about(pivot, *(sum(parts) for parts in zip(*sums, strict=True)))
 
 
 STARTS = {

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastaeg.arrays import Array
 from fastaeg.kernels import kmeans
-from fastaeg.solvers.rows import Rows
+from fastaeg.solvers.rows import Column, Rows
 
 # As in scikit-learn, so that a component that holds no rows has a finite log-weight.
 EMPTY_MASS = 10 * float(np.finfo(np.float64).eps)
@@ -33,13 +33,15 @@ class Moments(NamedTuple):
         return Moments.about(self.means, self.mass + other.mass, mass * gap, second)
 
 
-def of_labels(rows: Rows, labels: Array, pivot: Array) -> Moments:
+def of_labels(rows: Rows, labels: Column, pivot: Array) -> Moments:
     """Return the moments of each label's rows. `pivot`, (K, features), should lie near their means."""
     pivot = np.ascontiguousarray(pivot, np.float64)
-    sums = rows.map(lambda x, at: kmeans.label_moments(x, rows.weights[at], labels[at], pivot), len(pivot))
+    sums = rows.visit(
+        lambda x, weights, _, own: kmeans.label_moments(x, weights, own, pivot), len(pivot), read=[labels]
+    )
     return Moments.about(pivot, *(sum(parts) for parts in zip(*sums, strict=True)))
 
 
 def of_all(rows: Rows) -> Moments:
     """Return the moments of all rows as one group."""
-    return of_labels(rows, np.zeros(len(rows), np.int32), rows.x[rows.weights.argmax()][None])
+    return of_labels(rows, rows.column(0, np.int32), rows.take(rows.weights.argmax(keepdims=True)))

@@ -1,17 +1,21 @@
 """A data matrix that solvers visit block by block."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.random import RandomState
+from numpy.typing import DTypeLike
 
 from fastaeg.arrays import Array
 from fastaeg.kernels.blocks import contiguous
 from fastaeg.parallel import row_blocks, spread
 
 Result = TypeVar("Result")
+# One value per row, kept wherever the rows are. In `Rows` it is a plain vector.
+Column: TypeAlias = Any
 
 # Reading a value from memory takes about as long as this many multiply-adds.
 _READ_COST = 12
@@ -40,8 +44,11 @@ class Rows:
 
     def __init__(self, x: Array, weights: Array | None = None) -> None:
         self.x = np.asarray(x)
+        self._weigh(weights)
+
+    def _weigh(self, weights: Array | None) -> None:
         if weights is not None:
-            self.weights = (weights / weights.mean()).astype(x.dtype)
+            self.weights = (weights / weights.mean()).astype(self.x.dtype)
 
     @cached_property
     def weights(self) -> Array:
@@ -59,10 +66,40 @@ class Rows:
     def map(
         self, function: Callable[[Array, slice], Result], n_components: int, *, any_order: bool = False
     ) -> list[Result]:
-        """Return `function(x[block], block)` for each block, with `x[block]` in C order or, if allowed, in Fortran's."""
+        """Return `function(x[block], block)` for each block, in C order or, if allowed, in Fortran's."""
         if any_order and self.x.flags.f_contiguous:
             return spread(lambda block: function(self.x[block], block), self.blocks(n_components))
         return spread(lambda block: function(contiguous(self.x[block]), block), self.blocks(n_components))
+
+    def take(self, indices: Array) -> Array:
+        return np.asarray(self.x[indices])
+
+    def column(self, value: float, dtype: DTypeLike) -> Column:
+        return np.full(len(self), value, dtype)
+
+    def gather(self, column: Column) -> Array:
+        return np.asarray(column)
+
+    def visit(
+        self,
+        function: Callable[..., Result],
+        n_components: int,
+        *,
+        read: Sequence[Column] = (),
+        write: Sequence[Column] = (),
+    ) -> list[Result]:
+        """Return `function(x[at], weights[at], at, *each column[at])` for each block `at`.
+
+        `function` may run on another machine, where only its changes to the `write` columns last.
+        """
+        weights, columns = self.weights, (*read, *write)
+        return self.map(lambda x, at: function(x, weights[at], at, *[c[at] for c in columns]), n_components)
+
+    def visit_drawing(
+        self, function: Callable[[Array, Array, RandomState], Result], random_state: RandomState, per_row: int
+    ) -> list[Result]:
+        """Return `function(x, weights, random_state)` for runs of rows. It draws `per_row` uniforms a row."""
+        return [function(self.x, self.weights, random_state)]
 
     def for_many_passes(self) -> "Rows":
         """Reorder a small matrix once, instead of on every pass."""
