@@ -10,10 +10,13 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from fastaeg.audio.clip_features import clip_features as clip_features
     from fastaeg.audio.features import frame_features as frame_features
     from fastaeg.audio.separation import separate as separate
     from fastaeg.audio.source import load_audio as load_audio
     from fastaeg.emotion.aeg import AEG as AEG
+    from fastaeg.emotion.classifier import MoodClassifier as MoodClassifier
+    from fastaeg.emotion.classifier import load_classifier as load_classifier
     from fastaeg.emotion.model import EmotionModel as EmotionModel
     from fastaeg.emotion.model import load_model as load_model
     from fastaeg.emotion.model import predict as predict
@@ -31,10 +34,13 @@ _HOMES = {
     "EmotionModel": "emotion.model",
     "FastaegError": "errors",
     "Library": "library.library",
+    "MoodClassifier": "emotion.classifier",
     "Ratings": "emotion.ratings",
+    "clip_features": "audio.clip_features",
     "cross_validate": "studies.cross_validation",
     "frame_features": "audio.features",
     "load_audio": "audio.source",
+    "load_classifier": "emotion.classifier",
     "load_model": "emotion.model",
     "predict": "emotion.model",
     "read_ratings": "studies.rating_tables",

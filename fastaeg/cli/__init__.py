@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 import fastaeg
-from fastaeg.cli import evaluate, info, predict, rate, scan, search, separate, train, warmup
+from fastaeg.cli import classify, evaluate, info, predict, rate, scan, search, separate, train, warmup
 from fastaeg.cli.terminal import printable
 from fastaeg.errors import AudioError, FastaegError
 
@@ -28,6 +28,7 @@ for command in (
     scan.scan,
     search.search,
     separate.separate,
+    classify.classify,
     train.train,
     evaluate.evaluate,
     info.info,

@@ -1,22 +1,33 @@
 """What `train` and `evaluate` share: their options, and reading a study with its audio or features."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple, TypeVar
 
 import typer
 
+from fastaeg.cli.options import parse_columns
 from fastaeg.cli.terminal import Reporter
 from fastaeg.errors import AudioError, InputError
 
 if TYPE_CHECKING:
+    from fastaeg.arrays import Array
     from fastaeg.audio.source import AudioSource
     from fastaeg.audio.steps import Steps
+    from fastaeg.emotion.labels import Labelling
     from fastaeg.emotion.model import EmotionModel
     from fastaeg.emotion.ratings import Ratings
 
 Analysed = TypeVar("Analysed")
+
+
+_EMOTION_OPTIONS = ("features", "scale", "encoder", "components", "background", "frame_features", "prior")
+
+
+class Kind(StrEnum):
+    emotion = "emotion"
+    classifier = "classifier"
 
 
 class EncoderName(StrEnum):
@@ -29,7 +40,12 @@ class FrameFeatures(StrEnum):
     mfcc = "mfcc"
 
 
-Tables = Annotated[list[Path], typer.Argument(metavar="TABLE...", help="CSV or TSV tables of ratings.")]
+Tables = Annotated[
+    list[Path], typer.Argument(metavar="TABLE...", help="CSV or TSV tables of ratings, or of class labels.")
+]
+KindOption = Annotated[
+    Kind, typer.Option("--kind", help="A model of valence and arousal, or a classifier for classify.")
+]
 AudioOption = Annotated[
     Path | None, typer.Option("--audio", metavar="DIR", help="The folder of the rated clips.")
 ]
@@ -101,6 +117,48 @@ def gather(
     others = usable(unrated, model.extract(unrated, background=True), report)
     complete = len(clips) + len(others) == len(rated) + len(unrated)
     return Study(ratings.take_clips(list(clips)), list(clips.values()), list(others.values()), None, complete)
+
+
+class LabelledStudy(NamedTuple):
+    names: list[str]
+    labelling: "Labelling"
+    songs: "list[Array]"
+    complete: bool
+
+
+def refuse_emotion_options(context: typer.Context) -> None:
+    """Refuse what a classifier has no use for, even when it is given its default value."""
+    for option in context.command.params:
+        if option.name in _EMOTION_OPTIONS:
+            source = context.get_parameter_source(option.name)
+            if source is not None and source.name != "DEFAULT":
+                spellings = "/".join([*option.opts, *option.secondary_opts])
+                raise InputError(f"{spellings} is for --kind emotion, not --kind classifier")
+
+
+def gather_labelled(
+    tables: list[Path],
+    columns: list[str] | None,
+    group: str | None,
+    audio: Path | None,
+    check: "Callable[[Labelling], object]",
+    report: Reporter,
+) -> LabelledStudy:
+    """Read labels, `check` them before the slow work, and analyse their songs, as `gather` does."""
+    from fastaeg.audio.source import AudioSource
+    from fastaeg.emotion.classifier import extract
+    from fastaeg.emotion.labels import Labelling
+    from fastaeg.studies.clips import match_files
+    from fastaeg.studies.rating_tables import read_labels
+
+    if audio is None:
+        raise InputError("--kind classifier needs --audio DIR")
+    table = read_labels(tables, columns=parse_columns(columns), group=group)
+    check(labelling := Labelling.of(table.labels, table.groups, len(table.clips)))
+    sources = [AudioSource(path) for path in match_files(table.clips, audio, table.origins)]
+    songs = usable(sources, extract(sources), report)
+    names = [table.clips[index] for index in songs]
+    return LabelledStudy(names, labelling.take(list(songs)), list(songs.values()), len(songs) == len(sources))
 
 
 def usable(

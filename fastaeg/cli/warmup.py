@@ -9,12 +9,15 @@ from fastaeg.cli.terminal import Reporter
 
 
 def warmup(
-    everything: Annotated[bool, typer.Option("--all", help="Also separation and training.")] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also separation, classify and training.")
+    ] = False,
     quiet: QuietOption = False,
 ) -> None:
     """Compile the kernels of prediction, personalising and search now, so that later runs start at once."""
     import numpy as np
 
+    from fastaeg.audio.clip_features import clip_features
     from fastaeg.audio.separation import separate
     from fastaeg.emotion.model import EmotionModel, load_model
     from fastaeg.emotion.retrieval import search
@@ -29,6 +32,7 @@ def warmup(
     if everything:
         for audio in (noises[0], noises[:2].T):
             separate(audio, sample_rate=rate)
+        clip_features(noises[0], sample_rate=rate)
         EmotionModel(2, encoder="paper").fit(list(noises), np.eye(4, 2), sample_rate=rate)
     if not any(cache_folder().glob("*.nbc")):
         raise OSError(
