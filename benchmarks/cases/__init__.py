@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.case import Case
-from benchmarks.cases import audio, emotion, mixture, nmf, separation
+from benchmarks.cases import audio, classifier, emotion, mixture, nmf, separation
 
 F32, F64 = np.float32, np.float64
 TWIN, SKLEARN = ("fastaeg", "NumPy twin"), ("fastaeg", "scikit-learn")
@@ -69,6 +69,11 @@ CASES = [
             threads=1,
         )
         for model in ("default", "paper")
+    ),
+    Case("features", "clip features, 15 s", classifier.clip_features, (), TWIN, threads=1),
+    *(
+        Case("classify", f"three minutes, {system}", classifier.whole, (180, system), ("fastaeg",))
+        for system in ("fusion", "mixture")
     ),
     Case("folder", "40 clips", audio.folder, (40,), ("two threads", "one thread")),
     Case("variances", "three minutes, 44.1 kHz", separation.nmf_stage, (180,), ("fastaeg", "NumPy")),
