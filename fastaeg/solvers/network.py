@@ -15,9 +15,9 @@ from fastaeg.parallel import spread
 _HIDDEN, _MEMBERS = 96, 5
 _UPDATES, _BATCH, _STEPS_PER_CLIP = 1000, 64, 4
 _LEARNING_RATE, _DROPOUT = 2e-3, 0.35
-_DECAYS = (8.0, 24.0, 72.0)
-# The noise of each kind of observation, which weighs ratings against quadrants.
-_RATING_SD, _QUADRANT_SD = np.array([0.18, 0.14]), np.array([0.25, 0.20])
+_DECAYS = (10.0, 30.0, 90.0)
+# How far a clip's true mean lies from its prediction, in valence and arousal.
+_NOISE_SD = np.array([0.18, 0.14])
 
 
 class Study(NamedTuple):
@@ -55,11 +55,11 @@ def loss(predicted: Array, targets: Array, censored: Array) -> tuple[Array, Arra
     """Return the negative log-likelihood of each clip and axis, and its derivative."""
     from scipy.special import log_ndtr
 
-    margin, error = targets * predicted / _QUADRANT_SD, (predicted - targets) / _RATING_SD
+    margin, error = targets * predicted / _NOISE_SD, (predicted - targets) / _NOISE_SD
     inside = log_ndtr(margin)
-    slope = -targets / _QUADRANT_SD * np.exp(-0.5 * (margin**2 + np.log(2 * np.pi)) - inside)
+    slope = -targets / _NOISE_SD * np.exp(-0.5 * (margin**2 + np.log(2 * np.pi)) - inside)
     return np.where(censored[:, None], -inside, 0.5 * error**2), np.where(
-        censored[:, None], slope, error / _RATING_SD
+        censored[:, None], slope, error / _NOISE_SD
     )
 
 
