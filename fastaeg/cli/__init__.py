@@ -11,7 +11,8 @@ from typing import Annotated
 import typer
 
 import fastaeg
-from fastaeg.cli import classify, evaluate, info, predict, rate, scan, search, separate, train, warmup
+from fastaeg.cli import classify, evaluate, info, predict, rate, scan, search, separate, tag, train, warmup
+from fastaeg.cli.map import draw_map
 from fastaeg.cli.terminal import printable
 from fastaeg.errors import AudioError, FastaegError
 
@@ -27,6 +28,7 @@ for command in (
     rate.rate,
     scan.scan,
     search.search,
+    tag.tag,
     separate.separate,
     classify.classify,
     train.train,
@@ -35,6 +37,7 @@ for command in (
     warmup.warmup,
 ):
     app.command()(command)
+app.command("map")(draw_map)
 
 
 def _print_version(wanted: bool) -> None:

@@ -4,7 +4,7 @@ import io
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -23,6 +23,10 @@ from fastaeg.cli.output import RowWriter
 from fastaeg.cli.scores import EMOTION_COLUMNS, emotion_cells
 from fastaeg.cli.terminal import Reporter
 from fastaeg.errors import InputError
+
+if TYPE_CHECKING:
+    from fastaeg.library.library import Library
+    from fastaeg.library.search import Track
 
 
 class SearchFormat(StrEnum):
@@ -71,15 +75,7 @@ def search(
     mood = " ".join(words) if words else None if valence is None or arousal is None else (valence, arousal)
     opened = Library(library, listeners_model(model, listener, library, report))
     tracks = opened.search(mood, like=like, to=_destination(to), n=n)
-    if unanalysed := opened.count_unanalysed():
-        advice = f"tracks that only another model has analysed: {unanalysed}. Scan again with this model"
-        if not tracks:
-            raise InputError(f"nothing to search, except {advice}")
-        report.say(f"warning: left out {advice}")
-    if not tracks:
-        raise InputError(
-            f"the library {opened.path} has no tracks to offer; add some with `fastaeg scan DIR`"
-        )
+    check_found(tracks, opened, report)
     if output is not None:
         with replacing(output) as draft:
             draft.write_bytes(m3u8(tracks, output.parent).encode())
@@ -93,6 +89,19 @@ def search(
         writer = RowWriter(Format(style or Format.table), columns, texts)
         for track in tracks:
             writer.write(track._asdict() | emotion_cells(track.emotion))
+
+
+def check_found(tracks: list["Track"], opened: "Library", report: Reporter) -> None:
+    """Explain an empty result, and warn of tracks that this model cannot see."""
+    if unanalysed := opened.count_unanalysed():
+        advice = f"tracks that only another model has analysed: {unanalysed}. Scan again with this model"
+        if not tracks:
+            raise InputError(f"there is nothing except {advice}")
+        report.say(f"warning: left out {advice}")
+    if not tracks:
+        raise InputError(
+            f"the library {opened.path} has no tracks to offer; add some with `fastaeg scan DIR`"
+        )
 
 
 def _destination(text: str | None) -> str | list[float] | None:

@@ -113,6 +113,14 @@ def store(db: sqlite3.Connection, key: EncoderKey, results: Iterable[tuple[File,
     return left
 
 
+def restamp(db: sqlite3.Connection, changes: Iterable[tuple[str, Stamp, Stamp]]) -> None:
+    """Record (path, stamp before, stamp after) of files whose audio has not changed."""
+    db.executemany(
+        "UPDATE files SET (size, mtime, ctime) = (?, ?, ?) WHERE (path, size, mtime, ctime) = (?, ?, ?, ?)",
+        ((*after, os.fsencode(path), *before) for path, before, after in changes),
+    )
+
+
 def drop_files(db: sqlite3.Connection, paths: Iterable[str]) -> None:
     db.executemany("DELETE FROM files WHERE path = ?", ((os.fsencode(path),) for path in paths))
 

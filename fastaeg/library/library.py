@@ -1,14 +1,15 @@
 """The public face of a music library."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from fastaeg.arrays import Array
+from fastaeg.audio.files import find_audio
 from fastaeg.emotion.model import EmotionModel, load_model
 from fastaeg.errors import AudioError, InputError
 from fastaeg.library import catalogue, listeners
@@ -20,6 +21,9 @@ from fastaeg.library.scan import Progress, Scan, ScanReport
 from fastaeg.library.search import Collection, Mood, Track, point_of
 from fastaeg.library.thetas import EncoderKey, Thetas
 from fastaeg.parallel import batch
+
+if TYPE_CHECKING:
+    from fastaeg.library.tagging import Tagged
 
 PathLike = str | os.PathLike[str]
 
@@ -81,6 +85,33 @@ class Library:
             catalogue.drop_files(db, known)
             catalogue.drop_unused_tracks(db)
         return len(known)
+
+    def tag(
+        self,
+        paths: PathLike | Iterable[PathLike],
+        *,
+        remove: bool = False,
+        dry_run: bool = False,
+        model: EmotionModel | None = None,
+        progress: Callable[[Iterable[Any], int, str], Iterable[Any]] | None = None,
+    ) -> list["Tagged"]:
+        """Scan folders or files and write their scores into their tags, or `remove` those tags.
+
+        `dry_run` changes neither the files nor the library. `model` may be a personalised one.
+        """
+        from fastaeg.library.tagging import Tagging
+
+        roots, model = _roots(paths), model or self.model
+        if not (names := list(dict.fromkeys(map(str, find_audio(roots))))):
+            raise InputError(f"there are no audio files in {', '.join(roots)}")
+        problems = []
+        if not (remove or dry_run):
+            problems = (
+                Library(self.path, model).scan(filter(os.path.exists, roots), progress=progress).problems
+            )
+        failures = {problem.path: problem for problem in problems if problem.status != "ok"}
+        results = Tagging(self._database, None if remove else model, failures, dry_run).run(names)
+        return list(results if progress is None else progress(results, len(names), "Tagging"))
 
     def count_unanalysed(self) -> int:
         """Return how many tracks only another encoder has analysed. A scan brings them back."""

@@ -10,6 +10,7 @@ from typing import NamedTuple, TextIO
 
 from fastaeg.csvtext import protect
 from fastaeg.errors import InputError
+from fastaeg.library.catalogue import paths_of
 
 DEFAULT_LISTENER = "me"
 HASH = re.compile("[0-9a-f]{32}")
@@ -43,7 +44,8 @@ def key_of(listener: str) -> str:
 def store(db: sqlite3.Connection, rating: Rating) -> None:
     key = key_of(rating.listener)
     db.execute("INSERT OR IGNORE INTO listeners VALUES (NULL, ?, ?)", (key, rating.listener.strip()))
-    path = os.fsencode(rating.path) if rating.path else None
+    known = rating.path or next(iter(paths_of(db, str(rating.hash))), None)
+    path = os.fsencode(known) if known else None
     db.execute(
         """INSERT INTO ratings (listener, hash, valence, arousal, path)
         SELECT id, ?, ?, ?, ? FROM listeners WHERE key = ?
