@@ -51,6 +51,7 @@ def evaluate(
     from fastaeg.studies.rating_tables import read_ratings
 
     report = Reporter(quiet, threads)
+    context.with_resource(on_cluster(scheduler))
     progress = partial(report.progress, total=folds, label="Cross-validating")
     if kind is study.Kind.classifier:
         study.refuse_emotion_options(context)
@@ -77,8 +78,7 @@ def evaluate(
     )
     ratings = read_ratings(tables, scale=limits, columns=options.parse_columns(columns), group=group)
     split(ratings, folds)
-    with on_cluster(scheduler):
-        found = study.gather(model, ratings, audio, features, background, report)
+    found = study.gather(model, ratings, audio, features, background, report)
     result = validate_steps(
         model,
         found.clips,

@@ -33,11 +33,13 @@ def train(
     """Learn a model from a listening study, or a classifier from labelled songs."""
     from fastaeg.archive import is_model_file
     from fastaeg.audio.steps import join
+    from fastaeg.cluster import on_cluster
     from fastaeg.emotion.classifier import MoodClassifier
     from fastaeg.emotion.model import EmotionModel
     from fastaeg.studies.rating_tables import read_ratings
 
     report = Reporter(quiet, threads)
+    context.with_resource(on_cluster(scheduler))
     options.check_output(output)
     if output.exists() and (not output.is_file() or (output.stat().st_size and not is_model_file(output))):
         raise InputError(f"{output} exists and is not a model file; choose another name")
