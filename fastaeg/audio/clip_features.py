@@ -15,11 +15,11 @@ from fastaeg.kernels import clip_features as kernel
 from fastaeg.kernels import fft
 from fastaeg.kernels.spectral import bank
 
-# Stored in classifiers. Raise it whenever a feature's definition changes.
+# Stored in classifiers. Raise it whenever a feature, or `emotion.svm.invariants`, changes.
 FEATURE_VERSION = 1
 
-RATE, WINDOW = 16000, 512
-CLIP_LENGTH, HOP_LENGTH = 15 * RATE, 15 * RATE // 2
+RATE, WINDOW, MEL_BANDS = 16000, 512, 23
+CLIP_LENGTH = 15 * RATE
 SOURCES = ("mixture", "voice", "accompaniment")
 
 _MEASUREMENTS = (
@@ -45,11 +45,11 @@ class Clip(NamedTuple):
 
 @cache
 def tables() -> kernel.Tables:
-    edges = np.geomspace(700 + 133.3334, 700 + RATE / 2, 25) - 700  # even steps in mel
+    edges = np.geomspace(700 + 133.3334, 700 + RATE / 2, MEL_BANDS + 2) - 700  # even steps in mel
     return kernel.Tables(
         plan=fft.plan(np.hanning(WINDOW + 1)[:-1] / WINDOW, WINDOW),
         mel=bank(triangles(edges, np.arange(WINDOW // 2) * RATE / WINDOW)),
-        cosines=bank(np.log(10) * cosine_basis(np.arange(13), 23)),
+        cosines=bank(np.log(10) * cosine_basis(np.arange(13), MEL_BANDS)),
         chroma_plan=fft.plan(np.hamming(2 * WINDOW), 2 * WINDOW),
         chroma_bin_hz=RATE / (2 * WINDOW),
     )
@@ -83,7 +83,7 @@ def clips(source: AudioSource, *, separated: bool) -> Iterator[Clip]:
 
 
 def _cut(blocks: Iterable[Array]) -> Iterator[Array]:
-    """Overlapping clips. The last ends with the audio, so only a short song gives a short clip."""
+    """Consecutive clips. The last ends with the audio, so only a short song gives a short clip."""
     held: list[Array] = []
     length, skip = 0, 0  # the clip before is held too, for the last one to reach back into
     for block in blocks:
@@ -92,7 +92,7 @@ def _cut(blocks: Iterable[Array]) -> Iterator[Array]:
         while length >= skip + CLIP_LENGTH:
             signals = (np.concatenate(held, axis=1) if len(held) > 1 else held[0])[:, skip:]
             yield signals[:, :CLIP_LENGTH]
-            held, length, skip = [signals], signals.shape[1], HOP_LENGTH
+            held, length, skip = [signals], signals.shape[1], CLIP_LENGTH
     if length >= (CLIP_LENGTH + _SHORTEST_TAIL if skip else WINDOW):
         yield np.concatenate(held, axis=1)[:, -CLIP_LENGTH:]
 
@@ -120,8 +120,8 @@ def _mono_sources(source: AudioSource) -> Iterator[Array]:
 def clip_features(audio: Audio, *, sample_rate: int | None = None) -> Array:
     """Return the 84 features of each clip, as float32 shaped (clips, 84).
 
-    Clips last 15 s and start every 7.5 s; the last ends with the audio. Shorter audio is one clip, and a
-    silent clip is all zeros. `fastaeg.audio.clip_features.FEATURE_NAMES` names the columns.
+    Clips last 15 s; the last reaches back to end with the audio. Shorter audio is one clip, and a silent
+    clip is all zeros. `fastaeg.audio.clip_features.FEATURE_NAMES` names the columns.
 
     >>> clip_features("examples/calm.ogg").shape[1]
     84

@@ -11,10 +11,10 @@ from fastaeg import archive
 from fastaeg.arrays import Array
 from fastaeg.audio.clip_features import FEATURE_VERSION, RATE, SOURCES, clips
 from fastaeg.audio.source import Audio, AudioSource
-from fastaeg.emotion.encoder import MIN_SOUND_SECONDS, require_sound, sources_of
+from fastaeg.emotion.encoder import require_sound, sources_of
 from fastaeg.emotion.labels import FEWEST_SONGS, Label, Labelling
 from fastaeg.emotion.model import BUNDLED
-from fastaeg.emotion.svm import Machines
+from fastaeg.emotion.svm import Machines, sharpened
 from fastaeg.errors import AudioError, InputError, ModelFileError
 from fastaeg.parallel import batch
 
@@ -24,14 +24,13 @@ SYSTEMS = {"mixture": (0,), "voice": (1,), "accompaniment": (2,), "fusion": (1, 
 _FOLDS = 5
 
 
-def audible_clips(source: AudioSource, *, separated: bool = True) -> Iterator[Array]:
-    """Yield the features, (sources, 84), of each clip that has sound, or raise why none has."""
-    most = 0.0
-    for clip in clips(source, separated=separated):
-        most = max(most, clip.sound)
-        if clip.sound >= MIN_SOUND_SECONDS:
-            yield clip.features
+def audible_clips(source: AudioSource, *, separated: bool = True) -> Array:
+    """Return the features, (clips, sources, 84), of the clips that have sound, or raise why none has."""
+    found = list(clips(source, separated=separated))
+    most = max((clip.sound for clip in found), default=0.0)
     require_sound(source.name, source.seconds, most)
+    # The end of a fade should not count as much as 15 s of music.
+    return np.array([clip.features for clip in found if clip.sound >= most / 2])
 
 
 def warm_up(*, separated: bool = True) -> None:
@@ -46,7 +45,7 @@ def extract(sources: Sequence[AudioSource]) -> Iterator[Array | AudioError]:
 
     def one(source: AudioSource) -> tuple[Array | AudioError, list[str]]:
         try:
-            return np.array(list(audible_clips(source))), source.notes
+            return audible_clips(source), source.notes
         except AudioError as error:
             return error, source.notes
 
@@ -85,6 +84,7 @@ class MoodClassifier:
 
     classes_: tuple[Label, ...]
     machines_: list[Machines]
+    powers_: dict[str, float]
 
     def __init__(self, system: str = "fusion", *, random_state: int | None = 0) -> None:
         _sources(system)
@@ -114,14 +114,13 @@ class MoodClassifier:
 
     def fit_songs(self, songs: Sequence[Array], labelling: Labelling) -> Self:
         """`fit`, on the results of `extract`."""
-        from fastaeg.emotion.svm_training import fit_machines  # classifying needs no scikit-learn
+        from fastaeg.emotion.svm_training import fit_machines, fit_power  # classifying needs no scikit-learn
 
-        folds = self.folds_of(labelling)
-        self.machines_ = [
-            fit_machines([song[:, index] for song in songs], labelling.numbers, folds)
-            for index in range(len(SOURCES))
-        ]
-        self.classes_ = labelling.classes
+        folds, labels = self.folds_of(labelling), labelling.numbers
+        fits = [fit_machines([song[:, i] for song in songs], labels, folds) for i in range(len(SOURCES))]
+        votes = np.array([held_out for _, held_out in fits])
+        self.powers_ = {name: fit_power(votes[list(at)].sum(axis=0), labels) for name, at in SYSTEMS.items()}
+        self.machines_, self.classes_ = [machines for machines, _ in fits], labelling.classes
         return self
 
     def predict(self, audio: Audio, *, sample_rate: int | None = None) -> Label:
@@ -140,13 +139,11 @@ class MoodClassifier:
         """`predict_proba`, leaving the source's notes to the caller."""
         return self.vote(audible_clips(source, separated=self.system != "mixture"), self.system)
 
-    def vote(self, song: Iterable[Array], system: str) -> Array:
-        """Sum a system's probabilities over clips, each (sources, 84), and scale the sums to total 1."""
-        machines, sources = self._machines(), _sources(system)
-        total = np.sum(
-            sum(machines[i].probabilities(clip[i : i + 1]) for clip in song for i in sources), axis=0
-        )
-        return np.asarray(total / total.sum())
+    def vote(self, song: Array, system: str) -> Array:
+        """Sum a system's probabilities over a song's `audible_clips`, and calibrate the sums."""
+        machines = self._machines()
+        total = np.sum([machines[i].probabilities(song[:, i]) for i in _sources(system)], axis=(0, 1))
+        return sharpened(total, self.powers_[system])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the classifier to one file, atomically."""
@@ -157,7 +154,8 @@ class MoodClassifier:
             "system": self.system,
             "feature version": FEATURE_VERSION,
         }
-        archive.write(path, "classifier", archive.State(settings, {}).with_parts(**parts))
+        powers = {"powers": np.array([self.powers_[system] for system in SYSTEMS])}
+        archive.write(path, "classifier", archive.State(settings, powers).with_parts(**parts))
 
     def _machines(self) -> list[Machines]:
         if not hasattr(self, "machines_"):
@@ -187,4 +185,6 @@ def load_classifier(name: str | os.PathLike[str] | None = None) -> MoodClassifie
         classifier.machines_ = [
             Machines.from_state(state.part(source), len(classifier.classes_)) for source in SOURCES
         ]
+        powers = state.array("powers", len(SYSTEMS), positive=True)
+        classifier.powers_ = dict(zip(SYSTEMS, powers.tolist(), strict=True))
         return classifier

@@ -6,38 +6,61 @@ import numpy as np
 
 from fastaeg.archive import State
 from fastaeg.arrays import Array
-from fastaeg.audio.clip_features import FEATURE_NAMES
+from fastaeg.audio.clip_features import FEATURE_NAMES, MEL_BANDS
+from fastaeg.audio.features import KEY_PROFILES, transpositions
 
 _WIDTH = len(FEATURE_NAMES)
-# These span orders of magnitude, so they are compared by their logarithms.
-_SKEWED = ("centroid", "rolloff", "flux", "variability", "zero_crossings", "rms", "moment_0", "moment_1")
-_LOGGED = [column for column, name in enumerate(FEATURE_NAMES) if name.rpartition("_")[0] in _SKEWED]
 _FARTHEST = 4  # standard deviations
+_FLOOR = 1e-4
+_KEYS = transpositions(KEY_PROFILES)
+# These span orders of magnitude. Each grows with this power of the gain.
+_SKEWED = {
+    "centroid": 0,
+    "rolloff": 0,
+    "zero_crossings": 0,
+    "moment_1": 0,
+    "variability": 1,
+    "moment_0": 1,
+    "rms": 1,
+    "flux": 2,
+}
+_MEANS, _SDS = ([FEATURE_NAMES.index(f"{name}_{part}") for name in _SKEWED] for part in ("mean", "sd"))
+_RMS, _ENERGY, _CHROMA = map(FEATURE_NAMES.index, ("rms_mean", "mfcc_0_mean", "chroma_0"))
 
 
-def _compressed(features: Array, floors: Array) -> Array:
+def invariants(features: Array) -> Array:
+    """Restate features, (clips, 84), so that they depend on neither the gain nor the key."""
     values = features.astype(np.float64)
-    values[:, _LOGGED] = np.log(values[:, _LOGGED] + floors)
+    level = np.maximum(values[:, _RMS], 1e-20)
+    gains = level[:, None] ** list(_SKEWED.values())
+    values[:, _ENERGY] -= MEL_BANDS * np.log(level)
+    values[:, _MEANS] = np.log(values[:, _MEANS] / gains + _FLOOR)
+    values[:, _SDS] = np.log(values[:, _SDS] / gains + _FLOOR) - values[:, _MEANS]
+    chroma = values[:, _CHROMA:]
+    tonics = (chroma @ _KEYS.T).argmax(axis=1)
+    chroma[:] = np.take_along_axis(chroma, (tonics[:, None] + np.arange(12)) % 12, axis=1)
     return values
 
 
 class Scaler(NamedTuple):
-    """Puts features where the mean squared distance from the centre is about 1."""
+    """Standardises the `invariants`, and weighs each by how far apart it puts the classes."""
 
-    floors: Array
     centre: Array
     scale: Array
+    relevance: Array  # of unit length
 
     @classmethod
-    def fit(cls, features: Array) -> Self:
-        floors = 1e-3 * np.median(features[:, _LOGGED], axis=0).astype(np.float64) + 1e-20
-        values = _compressed(features, floors)
-        deviation = values.std(axis=0)
-        return cls(floors, values.mean(axis=0), np.where(deviation > 1e-9, deviation, 1.0))
+    def fit(cls, features: Array, members: Array) -> Self:
+        """`members`, (classes, clips), is true where a clip is of a class."""
+        values = invariants(features)
+        centre, deviation = values.mean(axis=0), values.std(axis=0)
+        plain = cls(centre, np.where(deviation > 1e-9, deviation, 1.0), np.ones(_WIDTH))
+        spread = (members @ plain(features) / members.sum(axis=1, keepdims=True)).std(axis=0) + 1e-9
+        return plain._replace(relevance=np.sqrt(spread / spread.sum()))
 
     def __call__(self, features: Array) -> Array:
-        scores = (_compressed(features, self.floors) - self.centre) / self.scale
-        return np.asarray(scores.clip(-_FARTHEST, _FARTHEST) / np.sqrt(_WIDTH))
+        scores = (invariants(features) - self.centre) / self.scale
+        return np.asarray(scores.clip(-_FARTHEST, _FARTHEST) * self.relevance)
 
 
 def squared_distances(a: Array, b: Array) -> Array:
@@ -46,6 +69,12 @@ def squared_distances(a: Array, b: Array) -> Array:
 
 def logistic(logits: Array) -> Array:
     return np.asarray(np.exp(-np.logaddexp(0, -logits)))
+
+
+def sharpened(votes: Array, power: float) -> Array:
+    """Turn votes for each class, along the last axis, into probabilities in the same order."""
+    raised = votes**power
+    return np.asarray(raised / raised.sum(axis=-1, keepdims=True))
 
 
 class Machines(NamedTuple):
@@ -64,7 +93,7 @@ class Machines(NamedTuple):
         return logistic(similarity @ self.weights + self.offsets)
 
     def state(self) -> State:
-        arrays = {
+        arrays: dict[str, Array] = {
             "vectors": self.vectors.astype(np.float16),
             "weights": self.weights.astype(np.float32),
             "offsets": self.offsets,
@@ -74,9 +103,9 @@ class Machines(NamedTuple):
     @classmethod
     def from_state(cls, state: State, classes: int) -> Self:
         scaler = Scaler(
-            state.array("floors", len(_LOGGED), positive=True),
             state.array("centre", _WIDTH),
             state.array("scale", _WIDTH, positive=True),
+            state.array("relevance", _WIDTH),
         )
         vectors, gamma = state.array("vectors", None, _WIDTH), float(state.settings["gamma"])
         if not 0 < gamma < np.inf:

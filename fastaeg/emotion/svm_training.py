@@ -5,21 +5,23 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 from sklearn.svm import SVC
 
 from fastaeg.arrays import Array
-from fastaeg.emotion.svm import Machines, Scaler, logistic, squared_distances
+from fastaeg.emotion.svm import Machines, Scaler, logistic, sharpened, squared_distances
 from fastaeg.parallel import spread
 
-_COSTS, _GAMMAS = (0.5, 2.0, 8.0), (0.25, 0.5, 1.0)
+_COSTS, _GAMMAS = (1.0, 3.0, 9.0), (0.125, 0.25, 0.5)
 # The kernel matrix is held whole. Past this many clips, long songs give fewer.
 _MOST_CLIPS = 6000
 # With few songs a held-out score can fall as the class gets likelier. The sigmoid must not follow it.
 _LEAST_SLOPE = 0.5
+_POWERS = (0.5, 2.0)
 
 
 class _Clips(NamedTuple):
+    labels: Array  # of the songs
     song: Array
     fold: Array
     members: Array  # (classes, clips), true where the clip is of the class
@@ -31,17 +33,21 @@ class _Trial(NamedTuple):
     cost: float
     gamma: float
     sigmoids: Array  # (classes, 2): slope and offset
+    votes: Array
 
 
-def fit_machines(songs: Sequence[Array], labels: Array, folds: Array) -> Machines:
-    """Learn from each song's clips, (n, 84), its class number and its fold."""
+def fit_machines(songs: Sequence[Array], labels: Array, folds: Array) -> tuple[Machines, Array]:
+    """Learn from each song's clips, (n, 84), its class number and its fold.
+
+    Also return each song's votes, (songs, classes): its clips' summed probabilities while it was held out.
+    """
     songs = _thinned(songs)
     sizes, counts = np.array([len(song) for song in songs]), np.bincount(labels)
     song, features = np.repeat(np.arange(len(songs)), sizes), np.concatenate(songs)
     weights, members = 1 / (sizes * counts[labels])[song], labels[song] == np.arange(len(counts))[:, None]
-    clips = _Clips(song, folds[song], members, weights / weights.mean())
+    clips = _Clips(labels, song, folds[song], members, weights / weights.mean())
 
-    scaler = Scaler.fit(features)
+    scaler = Scaler.fit(features, members)
     points = scaler(features).astype(np.float16).astype(np.float64)
     distances = squared_distances(points, points)
     trials = [_trial(np.exp(-gamma * distances), clips, cost, gamma) for gamma in _GAMMAS for cost in _COSTS]
@@ -50,7 +56,18 @@ def fit_machines(songs: Sequence[Array], labels: Array, folds: Array) -> Machine
     duals, biases = _solve(np.exp(-best.gamma * distances), members, clips.weights, best.cost)
     used, (slopes, offsets) = duals.any(axis=1), best.sigmoids.T
     scaled = (duals[used] * slopes).astype(np.float32).astype(np.float64)
-    return Machines(scaler, points[used], scaled, biases * slopes + offsets, best.cost, best.gamma)
+    machines = Machines(scaler, points[used], scaled, biases * slopes + offsets, best.cost, best.gamma)
+    return machines, best.votes
+
+
+def fit_power(votes: Array, labels: Array) -> float:
+    """Return the power that calibrates held-out votes. A mean of calibrated probabilities is too timid."""
+    return float(minimize_scalar(lambda power: _log_loss(votes, labels, power), bounds=_POWERS).x)
+
+
+def _log_loss(votes: Array, labels: Array, power: float = 1.0) -> float:
+    right = sharpened(votes, power)[np.arange(len(labels)), labels]
+    return float(-np.log(right) @ (1 / np.bincount(labels)[labels]))
 
 
 def _thinned(songs: Sequence[Array]) -> list[Array]:
@@ -84,9 +101,8 @@ def _trial(similarity: Array, clips: _Clips, cost: float, gamma: float) -> _Tria
         scores[:, held] = (seen[held] @ duals + biases).T
     sigmoids = np.array(list(map(partial(_platt, clips.weights), scores, clips.members)))
     chances = logistic(scores * sigmoids[:, :1] + sigmoids[:, 1:])
-    sums = np.array([np.bincount(clips.song, row) for row in chances])[:, clips.song]
-    right = (sums * clips.members).sum(axis=0) / sums.sum(axis=0)
-    return _Trial(float(-np.log(right) @ clips.weights), cost, gamma, sigmoids)
+    votes = np.column_stack([np.bincount(clips.song, row) for row in chances])
+    return _Trial(_log_loss(votes, clips.labels), cost, gamma, sigmoids, votes)
 
 
 def _platt(weights: Array, scores: Array, members: Array) -> Array:
