@@ -12,7 +12,7 @@ from fastaeg.kernels import gmm
 from fastaeg.kernels.gmm_statistics import Statistics, statistics
 from fastaeg.solvers import kmeans, moments
 from fastaeg.solvers.moments import EMPTY_MASS, Moments
-from fastaeg.solvers.rows import Rows
+from fastaeg.solvers.rows import Rows, add_up
 
 # By bytes per value: posteriors this small are left out of the means and variances...
 SKIP_BELOW = {4: 1e-8, 8: 1e-15}
@@ -43,9 +43,7 @@ def expect(rows: Rows, parameters: Parameters) -> tuple[float, Moments]:
         def visit(x: Array, weights: Array, at: slice) -> Statistics:
             return statistics(x, mixture, weights, pivot, skip_below, compact=compact)
 
-        sums = Statistics(
-            *(sum(terms[1:], terms[0]) for terms in zip(*rows.visit(visit, len(pivot)), strict=True))
-        )
+        sums = Statistics(*add_up(rows.visit(visit, len(pivot))))
         return sums, Moments.about(pivot, sums.kept, sums.first, sums.second)
 
     def cancels(found: Parameters | Moments, about: Array) -> bool:

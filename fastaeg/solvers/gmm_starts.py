@@ -6,7 +6,7 @@ from numpy.random import RandomState
 from fastaeg.arrays import Array
 from fastaeg.solvers import gmm, kmeans, moments
 from fastaeg.solvers.moments import Moments
-from fastaeg.solvers.rows import Rows
+from fastaeg.solvers.rows import Rows, add_up
 
 _CHUNK_VALUES = 1 << 17
 
@@ -42,8 +42,7 @@ def _random_posteriors(rows: Rows, count: int, random_state: RandomState) -> Mom
             second += shares.T @ deviations**2
         return mass, first, second
 
-    sums = rows.visit_drawing(visit, random_state, count)
-    return Moments.about(pivot, *(sum(parts) for parts in zip(*sums, strict=True)))
+    return Moments.about(pivot, *add_up(rows.visit_drawing(visit, random_state, count)))
 
 
 STARTS = {

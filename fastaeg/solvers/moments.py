@@ -6,7 +6,7 @@ import numpy as np
 
 from fastaeg.arrays import Array
 from fastaeg.kernels import kmeans
-from fastaeg.solvers.rows import Column, Rows
+from fastaeg.solvers.rows import Column, Rows, add_up
 
 # As in scikit-learn, so that a component that holds no rows has a finite log-weight.
 EMPTY_MASS = 10 * float(np.finfo(np.float64).eps)
@@ -39,9 +39,9 @@ def of_labels(rows: Rows, labels: Column, pivot: Array) -> Moments:
     sums = rows.visit(
         lambda x, weights, _, own: kmeans.label_moments(x, weights, own, pivot), len(pivot), read=[labels]
     )
-    return Moments.about(pivot, *(sum(parts) for parts in zip(*sums, strict=True)))
+    return Moments.about(pivot, *add_up(sums))
 
 
 def of_all(rows: Rows) -> Moments:
     """Return the moments of all rows as one group."""
-    return of_labels(rows, rows.column(0, np.int32), rows.take(rows.weights.argmax(keepdims=True)))
+    return of_labels(rows, rows.column(0, np.int32), rows.take(np.array([rows.weights.argmax()])))

@@ -36,6 +36,11 @@ def all_finite(x: Array) -> bool:
     return all(spread(check, [x[at] for at in blocks]))
 
 
+def add_up(results: Sequence[tuple[Any, ...]]) -> list[Any]:
+    """Sum the blocks' results field by field, in the blocks' order."""
+    return [sum(terms[1:], terms[0]) for terms in zip(*results, strict=True)]
+
+
 class Rows:
     """Finite float32 or float64 rows in any memory order, with optional non-negative weights.
 
