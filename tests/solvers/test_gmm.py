@@ -23,13 +23,20 @@ def test_em_never_loses_likelihood(rng):
 @pytest.mark.parametrize(
     ("dtype", "distance"), [(np.float32, 0), (np.float32, 9), (np.float64, 0), (np.float64, 11)]
 )
-def test_skipping_stays_within_its_bound_even_for_a_starved_component(rng, dtype, distance):
+def test_skipping_stays_within_its_bound_even_for_a_starved_component(rng, monkeypatch, dtype, distance):
+    pivots, statistics = [], gmm.statistics
+
+    def watched(x, mixture, weights, pivot, *rest, **options):
+        pivots.append(pivot)
+        return statistics(x, mixture, weights, pivot, *rest, **options)
+
+    monkeypatch.setattr(gmm, "statistics", watched)
     x = rng.standard_normal((5000, 8)).astype(dtype)
     means = np.vstack([2 * rng.standard_normal((9, 8)), np.eye(8)[:1] * distance])
     parameters = gmm.Parameters(np.full(10, 0.1), means, np.ones((10, 8)))
     found = gmm.expect(Rows(x), parameters)[1]
-    # EMPTY_MASS pulls a nearly empty mean towards the pivot, so the exact sums are taken about the result.
-    pivot = found.means
+    # EMPTY_MASS pulls a nearly empty mean towards the pivot, so the exact sums use the same one.
+    pivot = pivots[-1].astype(np.float64)
     exact = gmm.Moments.about(pivot, *twin.statistics(x, parameters, np.ones(len(x)), pivot)[1:])
     for ours, theirs in zip(found, exact, strict=True):
         assert_allclose(
