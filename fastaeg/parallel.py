@@ -164,12 +164,13 @@ def batch(
     workers = _available_threads()
     if warm_up is not None and (remote := getattr(_local, "remote", None)):
         yield from remote(function, items)
-    elif workers > 1 and warm_up is not None and _may_fork and len(items := list(items)) > 2:
+    elif workers > 1 and warm_up is not None and _may_fork and len(items := (listed := list(items))) > 2:
         warm_up()
-        with _forked(partial(_nth, function, items), min(workers, len(items))) as processes:
-            yield from in_order(partial(processes.submit, _run_job), range(len(items)), 4 * workers)
+        with _forked(partial(_nth, function, listed), min(workers, len(listed))) as processes:
+            yield from in_order(lambda i: processes.submit(_run_job, i), range(len(listed)), 4 * workers)
     elif workers > 1:
-        yield from in_order(partial(_executor().submit, function), items, 4 * workers)
+        threads = _executor()
+        yield from in_order(lambda item: threads.submit(function, item), items, 4 * workers)
     else:
         yield from map(function, items)
 
