@@ -60,7 +60,7 @@ class FastaegPlugin(BeetsPlugin):
         if self.config["auto"].get(bool):
             self.import_stages = [self._imported]
             # A wrong setting should stop an import before it has added anything.
-            self.register_listener("import_begin", lambda session: self._check_model())
+            self.register_listener("import_begin", self._check_model)
 
     def commands(self) -> list[ui.Subcommand]:
         command = ui.Subcommand("fastaeg", help="score the valence and arousal of music")
@@ -86,7 +86,7 @@ class FastaegPlugin(BeetsPlugin):
         except FastaegError as error:
             raise UserError(f"fastaeg: {error}") from error
 
-    def _check_model(self) -> None:
+    def _check_model(self, session: ImportSession) -> None:
         _ = self._model
 
     def _command(self, lib: Library, options: Any, arguments: list[str]) -> None:

@@ -120,7 +120,7 @@ def _others(media: Any) -> dict[str, Any]:
     tags = media.mgfile.tags
     if isinstance(tags, ID3):
         # An empty text frame is the same as none. A frame's own == looks only at its text or data.
-        return {key: repr(frame) for key, frame in tags.items() if not _is_ours(key) and str(frame)}  # type: ignore[no-untyped-call]
+        return {key: repr(frame) for key, frame in tags.items() if not _is_ours(key) and str(frame)}
     return {key: value for key, value in tags.items() if not _is_ours(key)}
 
 

@@ -23,7 +23,7 @@ def model():
 @pytest.fixture(scope="session")
 def other_model(tmp_path_factory, write_clip):
     clips = [write_clip(tmp_path_factory.mktemp("study") / "clip.flac", seed) for seed in range(4)]
-    return EmotionModel(4).fit(clips, [[0.5, 0.5], [-0.5, 0.5], [-0.5, -0.5], [0.5, -0.5]])
+    return EmotionModel(4, encoder="paper").fit(clips, [[0.5, 0.5], [-0.5, 0.5], [-0.5, -0.5], [0.5, -0.5]])
 
 
 @pytest.fixture

@@ -11,13 +11,18 @@ from contextlib import closing
 
 import pytest
 
-# Both commands in a loop, each printing its number once it has returned. Every file is its own commit.
+from fastaeg.library.analysis import identify_file
+from fastaeg.library.tags import read_tags, values_of
+
+# The commands in a loop. It prints each one's name first, and a round's number once its rating and scan have
+# returned. Every file is its own commit.
 CHILD = """
 import contextlib, pathlib, sys
 from fastaeg.cli import main
-from fastaeg.library import scan
+from fastaeg.library import scan, tagging
 
 def run(*arguments):
+    print(arguments[0], flush=True)
     with contextlib.redirect_stdout(sys.stderr):
         try:
             main([*map(str, arguments), "--model", "paper", "-q"])
@@ -25,19 +30,22 @@ def run(*arguments):
             if stop.code:
                 raise
 
-scan.COMMIT_SECONDS = 0
+scan.COMMIT_SECONDS = tagging.COMMIT_SECONDS = 0
 music, first, count = pathlib.Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
 for number in range(first, first + count):
     run("rate", music / f"{number % 6}.flac", "--valence", 0.5, "--arousal", 0.25, "--listener", number)
     run("scan", music)
     print(number, flush=True)
+    if "tag" in sys.argv[4:]:
+        run("tag", music / "kept.flac", music / "churn" / "10.flac")
+        run("tag", music / "kept.flac", music / "churn" / "10.flac", "--remove")
     run("scan", music / f"{number % 6}.flac", "--forget")
     run("scan", music / "churn", "--forget")
 """
 
 
-def start(music, first, count, prelude=""):
-    command = [sys.executable, "-c", prelude + CHILD, music, str(first), str(count)]
+def start(music, first, count, prelude="", also=()):
+    command = [sys.executable, "-c", prelude + CHILD, music, str(first), str(count), *also]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
@@ -56,23 +64,36 @@ def check(library, acknowledged, expected):
 def expected(music, model, write_clip):
     for seed in range(10, 16):
         write_clip(music / "churn" / f"{seed}.flac", seed)
-    write_clip(music / "kept.flac", 20)
+    write_clip(music / "kept.flac", 20, "Kept")
     return {str(file): model.predict(file).valence for file in music.rglob("*.flac")}
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
-def test_kills_lose_nothing_committed(library, music, expected):
+def test_kills_lose_nothing_committed(library, music, expected, record_property):
     moments, acknowledged = random.Random(0), []
+    audio = {path: identify_file(path) for path in expected}
+    scores = {path: values_of(library.model.predict(path)) for path in expected}
     for kill in range(int(os.environ.get("FASTAEG_KILLS", "3"))):
-        with start(music, 1000 * kill, 1000) as child:
+        victim, lines = ("tag", "scan", "rate")[kill % 3], []
+        with start(music, 1000 * kill, 1000, also=["tag"]) as child:
             try:
-                acknowledged.append(int(child.stdout.readline()))
-                time.sleep(moments.uniform(0, 0.4))
+                # After a whole round, wait for the victim to start, and then for part of its time.
+                while sum(line.isdigit() for line in lines) < 2 or lines[-1] != victim:
+                    lines.append(child.stdout.readline().strip())
+                    assert lines[-1], child.stderr.read()
+                time.sleep(moments.uniform(0, 0.04))
             finally:
                 child.kill()
-            acknowledged += map(int, child.stdout)
+            lines += child.stdout.read().split()
         assert child.returncode == -signal.SIGKILL
+        halves = [*music.rglob(".fastaeg-*"), *library.path.parent.glob("*-journal")]
+        acknowledged += filter(str.isdigit, lines)
         check(library, acknowledged, expected)
+        assert {path: identify_file(path) for path in expected} == audio
+        assert all(read_tags(path) in ({}, scores[path]) for path in expected)
+        record_property([line for line in lines if line.isalpha()][-1], bool(halves))
+        for draft in music.rglob(".fastaeg-*"):
+            draft.unlink()
     library.scan(music)
     assert len(library.tracks()) == len(expected)
 

@@ -94,7 +94,7 @@ function drawAxes(pen) {
   pen.save();
   pen.translate(right + 18, (top + bottom) / 2);
   pen.rotate(-Math.PI / 2);
-  pen.fillText("quiet  ←  arousal  →  energetic", 0, 0);
+  pen.fillText("sleepy  ←  arousal  →  energetic", 0, 0);
   pen.restore();
   pen.font = `600 13px ${FONT}`;
   for (const { name, valence, arousal, colour } of MOODS) {
