@@ -6,6 +6,7 @@ import signal
 import socket
 import sys
 
+import dask
 import dask.array as da
 import numpy as np
 import pytest
@@ -37,13 +38,15 @@ def local_cluster(workers):
 
 @pytest.fixture(scope="module")
 def client():
-    with local_cluster(2) as local, Client(local, set_as_default=False) as client:
+    # By default a worker is given up if it is down 15 s after its first death, as it may be by its second.
+    patience = dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"})
+    with patience, local_cluster(2) as local, Client(local, set_as_default=False) as client:
         yield client
 
 
 @pytest.fixture
 def address(client):
-    client.wait_for_workers(2, timeout=60)
+    client.wait_for_workers(2, timeout=30)
     return client.scheduler.address
 
 
