@@ -127,6 +127,8 @@ def _others(media: Any) -> dict[str, Any]:
 def _obstacle(path: str, status: os.stat_result, media: Any) -> str | None:
     if not (status.st_mode & 0o222 and os.access(path, os.W_OK)):
         return "it is read-only"
+    if not os.access(Path(path).resolve().parent, os.W_OK):
+        return "its folder is read-only, and a safe rewrite needs a copy there"
     if status.st_nlink > 1:
         return f"it has {status.st_nlink} hard links, which a safe rewrite would separate"
     if isinstance(tags := media.mgfile.tags, ID3) and tags.version[:2] == (2, 2):

@@ -5,11 +5,13 @@ import shutil
 import mediafile
 import mutagen
 import pytest
+import soundfile
 
 from benchmarks.inputs import encode
 from fastaeg.audio.decode import audio_hash
 from fastaeg.errors import AudioError
 from fastaeg.library import tags
+from fastaeg.library.analysis import identify_file
 
 VALUES = {"fastaeg_valence": -0.125, "fastaeg_arousal": 0.0, "fastaeg_mood": "sad"}
 CODECS = {
@@ -98,6 +100,15 @@ def test_a_new_id3v2_does_not_hide_id3v1(mpeg):
     assert path.read_bytes().endswith(audio + old)
     new = mutagen.id3.ID3(path, load_v1=False)
     assert (new.version, new["TIT2"], new["TCON"]) == ((2, 3, 0), "Title", "Rock")
+
+
+def test_a_wav_files_own_title_still_shows(tmp_path, rng):
+    with soundfile.SoundFile(path := str(tmp_path / "song.wav"), "w", 8000, 1) as file:
+        file.title = "Title"
+        file.write(rng.uniform(-1, 1, 8001))
+    before = identify_file(path)
+    tags.write_tags(path, VALUES)
+    assert identify_file(path) == before and before.title == "Title"
 
 
 @pytest.mark.parametrize("text", ["", "high", "0,5", "nan", "7"])
