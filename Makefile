@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # These two settings slow the rivals' BLAS where they are set.
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BENCH_VENV)/bin/python
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint wheel bench
 
 demo: $(VENV)/.installed
 	$(BIN)/fastaeg predict examples
@@ -18,6 +18,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheel: $(VENV)/.installed-dev
+	.ci/wheel $(BIN)/python
 
 bench: $(BENCH_VENV)/.installed
 	$(BENCH) -m benchmarks

@@ -1,6 +1,7 @@
 """python -m benchmarks [NAME ...]: run the speed tables and experiments named, or all of them."""
 
 import json
+import math
 import pkgutil
 import subprocess
 import sys
@@ -25,9 +26,8 @@ def time_tables(tables: list[str]) -> None:
     seconds: dict[tuple[str, str, float], dict[str, float]] = defaultdict(dict)
     for timing in timings:
         info = timing["extra_info"]
-        seconds[info["table"], info["case"], info["flops"]][info["contender"]] = (
-            timing["stats"]["min"] / info["count"]
-        )
+        times, who = seconds[info["table"], info["case"], info["flops"]], info["contender"]
+        times[who] = min(times.get(who, math.inf), timing["stats"]["min"] / info["count"])
     limit = max(flops / times["NumPy"] for (table, _, flops), times in seconds.items() if table == "limit")
     rows = defaultdict(list)
     for (table, case, flops), times in seconds.items():

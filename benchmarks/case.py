@@ -10,6 +10,7 @@ class Run(NamedTuple):
 
     call: Callable[[], Any]
     count: float = 1
+    is_warm: bool = False  # long work that needs no untimed first call
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,10 @@ FIGURES = ROOT / "docs" / "figures"
 
 Row = dict[str, Any]
 
-_PACKAGES = ("fastaeg", "numpy", "numba", "scipy", "scikit-learn", "av", "soxr", "librosa", "vibenet", "sonara", "torch", "torchgmm", "torchnmf", "gmmx")  # fmt: skip
+_PACKAGES = (
+    *("fastaeg", "numpy", "numba", "scipy", "scikit-learn", "av", "soxr"),
+    *("librosa", "vibenet", "sonara", "torch", "torchgmm", "torchnmf", "gmmx"),
+)
 _MARKED = re.compile(r"(<!-- table: (\w+)/([\w -]+) -->\n).*?(<!-- /table -->)", re.DOTALL)
 
 

@@ -1,5 +1,6 @@
 """Time every contender of every case with pytest-benchmark. Run it through `python -m benchmarks`."""
 
+import os
 import time
 import warnings
 from functools import lru_cache
@@ -11,7 +12,12 @@ import fastaeg
 from benchmarks.case import Case, Run
 from benchmarks.cases import CASES
 
-_SECONDS_EACH = 1.0
+_SECONDS_EACH = 0.5
+# Contenders take turns, so that a slow spell of the machine does not fall on one of them alone.
+_TURNS = 3
+
+os.environ["RAYON_NUM_THREADS"] = "1"  # sonara, which is only ever timed on one thread
+_slow = set()
 
 
 @lru_cache(maxsize=1)
@@ -22,22 +28,28 @@ def built(case: Case):
 @pytest.mark.parametrize(
     ("case", "contender"),
     [
-        pytest.param(case, who, id=f"{case.table}:{case.name}:{who}")
+        pytest.param(case, who, id=f"{case.table}:{case.name}:{who}:{turn}")
         for case in CASES
+        for turn in range(_TURNS)
         for who in case.contenders
     ],
 )
 def test_speed(benchmark, case, contender):
+    if (case, contender) in _slow:
+        pytest.skip("one run is long enough")
     warnings.simplefilter("ignore")
     fastaeg.set_num_threads(case.threads)
     run = built(case)[contender]
-    call, count = run if isinstance(run, Run) else Run(run)
+    call, count, is_warm = run if isinstance(run, Run) else Run(run)
+    benchmark.extra_info.update(
+        table=case.table, case=case.name, contender=contender, count=count, flops=case.flops
+    )
     with threadpool_limits(case.threads):
-        time.sleep(0.2)  # the last contender's threads spin for a while
+        time.sleep(0.15)  # the last contender's threads spin for a while
         start = time.perf_counter()
-        call()
-        rounds = int(_SECONDS_EACH / (time.perf_counter() - start))
-        benchmark.extra_info.update(
-            table=case.table, case=case.name, contender=contender, count=count, flops=case.flops
-        )
-        benchmark.pedantic(call, rounds=min(max(rounds, 3), 2000))
+        if not is_warm:
+            call()
+        rounds = 1 if is_warm else int(_SECONDS_EACH / (time.perf_counter() - start))
+        benchmark.pedantic(call, rounds=min(max(rounds, 1), 1000))
+    if benchmark.stats["min"] > 2:
+        _slow.add((case, contender))

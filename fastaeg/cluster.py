@@ -34,7 +34,7 @@ def on_cluster(address: str | None) -> Iterator[None]:
     """Within this block, scans and training analyse files through the Dask scheduler at `address`, if any.
 
     Example:
-        with on_cluster("tcp://10.0.0.5:8786"):
+        with on_cluster("tcp://scheduler.example:8786"):
             fastaeg.Library().scan("/mnt/music")
     """
     if address is None:

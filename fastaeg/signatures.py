@@ -28,4 +28,8 @@ class _Weighted:
 
 def weighted_if(supported: Callable[[Any], bool]) -> Callable[[Method], Method]:
     """Hide `sample_weight` from the signature, which scikit-learn reads to decide whether to pass weights."""
-    return lambda method: cast(Method, _Weighted(method, supported))
+
+    def decorate(method: Method) -> Method:
+        return cast(Method, _Weighted(method, supported))
+
+    return decorate

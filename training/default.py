@@ -80,8 +80,8 @@ def main() -> None:
     versions, ratings = study()
     model = EmotionModel().fit_steps([join(clip) for clip in versions], ratings)
     valence, arousal = model.encoder_.state().arrays["classes.offset"]
-    offset = f"4Q's boundary between moods. Add {valence:.2f} to valence and {arousal:.2f} to arousal for MUSIFEAST's scale."
-    model.card = CARD | {"zero": offset}
+    offset = f"Add {valence:.2f} to valence and {arousal:.2f} to arousal for MUSIFEAST's scale."
+    model.card = CARD | {"zero": f"4Q's boundary between moods. {offset}"}
     model.save(BUNDLED / "default.npz")
 
 

@@ -8,6 +8,8 @@ from benchmarks.corpora import RatedClip, musifeast
 from fastaeg import EmotionModel, Ratings
 from fastaeg.emotion.model import BUNDLED
 
+# Of 32 to 512, this gave the best mean correlation in cross-validation within the training split.
+COMPONENTS = 256
 CARD = {
     "about": "The model of Wang, Yang, Wang and Jeng (2012): 70 frame features, an acoustic GMM, then AEG.",
     "trained on": "267 instrumental clips of MUSIFEAST-17 (van der Walle, Wu, Margulis and Jakubowski, 2025)",
@@ -25,7 +27,7 @@ def ratings_of(clips: list[RatedClip]) -> Ratings:
 
 def main() -> None:
     clips = musifeast("train")
-    model = EmotionModel(encoder="paper").fit([clip.path for clip in clips], ratings_of(clips))
+    model = EmotionModel(COMPONENTS, encoder="paper").fit([clip.path for clip in clips], ratings_of(clips))
     model.card = CARD
     model.save(BUNDLED / "paper.npz")
 

@@ -30,6 +30,9 @@ CASES = [
         for k in (32, 256)
     ),
     *(Case("fit", f"frames, K = {k}", mixture.whole_fit, (k,)) for k in (32, 256)),
+    Case(
+        "fit", "50,000 x 20, K = 5, float64", mixture.small_fit, (), (*SKLEARN, "fastaeg, BLAS held to one")
+    ),
     *(
         Case("inference", f"{method}, K = {k}", mixture.inference, (method, k))
         for method in ("predict_proba", "score_samples", "predict")

@@ -18,7 +18,7 @@ from fastaeg.reference import frame_features as twin
 RATE = 22050
 
 
-def _librosa_subset(y: Array) -> list[Array]:
+def librosa_subset(y: Array) -> list[Array]:
     """The frame features that librosa has, from one STFT."""
     import librosa
     from librosa import feature
@@ -47,7 +47,7 @@ def frame_features(seconds: float) -> dict[str, Any]:
     assert np.isclose(found, twin.frame_features(y), rtol=1e-3, atol=1e-3).mean() > 0.999
     return {
         "fastaeg": lambda: fastaeg.frame_features(y, sample_rate=RATE),
-        "librosa": lambda: _librosa_subset(y),
+        "librosa": lambda: librosa_subset(y),
         "NumPy twin": lambda: twin.frame_features(y),
     }
 

@@ -1,11 +1,12 @@
 """Gaussian mixtures beside scikit-learn, blocked NumPy, torchgmm and gmmx."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.testing import assert_allclose
 from sklearn.mixture import GaussianMixture as Peer
+from threadpoolctl import ThreadpoolController
 
 from benchmarks.case import Run
 from benchmarks.inputs import real_frames
@@ -144,4 +145,27 @@ def whole_fit(count: int) -> dict[str, Any]:
         bounds[kind] = kind(count, covariance_type="diag", reg_covar=1e-3, random_state=0).fit(x).lower_bound_
         assert np.ptp(list(bounds.values())) < 1
 
-    return {"fastaeg": lambda: fit(GaussianMixture), "scikit-learn": lambda: fit(Peer)}
+    GaussianMixture(2, covariance_type="diag").fit(x[:1000])
+    return {
+        who: Run(partial(fit, kind), is_warm=True)
+        for who, kind in (("fastaeg", GaussianMixture), ("scikit-learn", Peer))
+    }
+
+
+def small_fit() -> dict[str, Any]:
+    """50,000 x 20 in five clusters, where k-means is most of the work."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(0, 2, (5, 20))[rng.integers(5, size=50_000)] + rng.standard_normal((50_000, 20))
+    ours, peer = (kind(5, covariance_type="diag", random_state=0) for kind in (GaussianMixture, Peer))
+    assert_allclose(ours.fit(x).means_, peer.fit(x).means_, atol=1e-8)
+
+    def with_one_blas_thread() -> None:
+        with limits.limit(limits=1):
+            ours.fit(x)
+
+    limits = ThreadpoolController()
+    return {
+        "fastaeg": lambda: ours.fit(x),
+        "scikit-learn": lambda: peer.fit(x),
+        "fastaeg, BLAS held to one": with_one_blas_thread,
+    }

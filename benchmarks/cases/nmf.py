@@ -67,5 +67,5 @@ def accelerated(rank: int) -> dict[str, Any]:
     )
     return {
         "fastaeg": lambda: _fit(NMF, rank, needed, accelerate=True),
-        "scikit-learn": lambda: _fit(Peer, rank, 200),
+        "scikit-learn": Run(lambda: _fit(Peer, rank, 200), is_warm=True),
     }

@@ -116,14 +116,14 @@ def incremental() -> dict:
     }
 
 
-def simulate(aeg: AEG, theta: Array, genres: Array) -> list[results.Row]:
-    """Score both listeners on the clips that they did not rate, over every genre and many draws.
+def simulate(aeg: AEG, theta: Array, genres: Array, only: str | None = None) -> list[results.Row]:
+    """Score both listeners on the clips that they did not rate, over many draws and every genre, or `only` one.
 
     Each hears what the model predicts, plus a shift, plus noise. Of 20 ratings, 5 are of the odd genre.
     """
     rng, general = np.random.default_rng(0), aeg.predict(theta)[0]
     rows: dict[str, list[list[float]]] = {"auto": [], "map": []}
-    for genre in np.unique(genres).repeat(ORDERS):
+    for genre in [only] * 5 * ORDERS if only else np.unique(genres).repeat(ORDERS):
         odd = genres == genre
         rated = np.r_[rng.choice(np.flatnonzero(odd), 5, False), rng.choice(np.flatnonzero(~odd), 15, False)]
         unrated, noise = ~np.isin(np.arange(len(theta)), rated), rng.normal(0, NOISE, (20, 2))
@@ -142,7 +142,11 @@ def simulate(aeg: AEG, theta: Array, genres: Array) -> list[results.Row]:
             found.append([np.linalg.norm(gap, axis=1).mean() for gap in gaps])
     keys = ("shifted, before", "shifted, after", "odd genre, before", "odd genre, after", "other genres move")
     return [
-        {"method": method, **dict(zip(keys, np.mean(found, axis=0).tolist(), strict=True))}
+        {
+            "genre": only or "each in turn",
+            "method": method,
+            **dict(zip(keys, np.mean(found, axis=0).tolist(), strict=True)),
+        }
         for method, found in rows.items()
     ]
 
@@ -150,7 +154,11 @@ def simulate(aeg: AEG, theta: Array, genres: Array) -> list[results.Row]:
 def simulated() -> dict:
     model, clips = fastaeg.load_model(), musifeast("train")
     theta, genres = np.array([model.theta(clip.path) for clip in clips]), np.array([c.genre for c in clips])
-    return {"simulated": simulate(model.aeg_, theta, genres)}
+    return {
+        "simulated": [
+            row for only in (None, "Metal", "Classical") for row in simulate(model.aeg_, theta, genres, only)
+        ]
+    }
 
 
 def draw(curves: Array) -> None:

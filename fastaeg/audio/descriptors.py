@@ -121,7 +121,9 @@ class DescriptorAnalysis:
         blocks, first = signal[: count * BLOCK].reshape(count, BLOCK), self._framer.emitted - count
         numbers, parts = first + np.flatnonzero(_variances(blocks) >= SILENCE_RMS**2), []
         begin = 0
-        for end in np.flatnonzero(numbers - np.concatenate([[self._last_sound], numbers[:-1]]) > _PAUSE):
+        for end in np.flatnonzero(
+            numbers - np.concatenate([[self._last_sound], numbers[:-1]]) > _PAUSE
+        ).tolist():
             parts += [self._extend(blocks, first, numbers[begin:end]), self._end_passage()]
             begin = end
         parts.append(self._extend(blocks, first, numbers[begin:]))

@@ -26,6 +26,7 @@ from fastaeg.errors import AudioError, InputError
 if TYPE_CHECKING:
     from fastaeg.audio.source import AudioSource
     from fastaeg.emotion.model import EmotionModel
+    from fastaeg.emotion.result import Emotion
 
 STDIN = "-"
 
@@ -142,7 +143,8 @@ def _print_table(
     """Predict from tables of features, whose columns are found by name."""
     from fastaeg.studies.feature_tables import read_features
 
-    wanted, found = model.feature_names(), []
+    wanted = model.feature_names()
+    found: list[tuple[str, Emotion]] = []
     for path in paths:
         clips, columns, values = read_features(path)
         if missing := [name for name in wanted if name not in columns]:

@@ -28,7 +28,7 @@ def warmup(
     for model in (load_model(), load_model("paper")):
         theta = model.theta(noises[0], sample_rate=rate)
         personal = model.adapted(theta, [[0, 0]])
-        search(np.float32([theta]), personal.aeg_, personal.emotion_of(theta))
+        search(theta[None].astype(np.float32), personal.aeg_, personal.emotion_of(theta))
     if everything:
         for audio in (noises[0], noises[:2].T):
             separate(audio, sample_rate=rate)

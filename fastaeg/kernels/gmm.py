@@ -1,7 +1,7 @@
 """Diagonal Gaussian mixtures: log-densities, posteriors (Eq. 2) and their sum (Eq. 3).
 
-`x` is (rows, features), with contiguous rows or columns, in the dtype of the packed mixture. Rows go across the vector lanes,
-a few at a time, so no rows-by-components matrix exists unless it is the answer.
+`x` is (rows, features), with contiguous rows or columns, in the dtype of the packed mixture. Rows go across
+the vector lanes, a few at a time, so no rows-by-components matrix exists unless it is the answer.
 """
 
 import math
@@ -59,7 +59,8 @@ def log_joint(x: Array, start: int, mixture: Mixture, block: Array, joint: Array
     """Fill `joint[k, i]` with log2(weight * density) of row `start + i`. Return how many rows there were."""
     centre, scale, shift, offset, _ = mixture
     line = zeros(x, 1, VECTORS)
-    rows, features = min(width(line), x.shape[0] - start), x.shape[1]
+    rows: int = min(width(line), x.shape[0] - start)
+    features = x.shape[1]
     if x.strides[1] == x.itemsize:
         transpose_block(x, start, 0, rows, features, block, 0)
         for d in range(0, features * rows, 64 // x.itemsize):

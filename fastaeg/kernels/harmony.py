@@ -63,7 +63,7 @@ def _by_interval(a: Array, b: Array, rows: int, out: Array) -> None:
             above, column = np.uintp((c + k) % 12), np.float32(0)
             for t in range(rows):
                 column += a[t, c] * b[t, above]
-            whole += column
+            whole += float(column)
         out[_RESULT, k] = whole / rows
 
 
@@ -83,7 +83,7 @@ def _emit_mode(out: Tile, strengths: Array, rows: int) -> None:
         major = minor = np.float32(-1)
         for key in range(12):
             major, minor = max(major, strengths[t, key]), max(minor, strengths[t, 12 + key])
-        clarity, mode = clarity + max(major, minor), mode + major - minor
+        clarity, mode = clarity + float(max(major, minor)), mode + float(major - minor)
     emit(out, clarity / rows)
     emit(out, mode / rows)
 
@@ -129,7 +129,10 @@ def _fold(
 def harmony_descriptors(
     notes: Array, blocks: int, tables: Tables, voices: Array, scratch: Array, out: Tile
 ) -> None:
-    """Emit 82 descriptors of the amplitudes of MIDI notes 24 to 107. `voices`, (4, 128), and `scratch`, (4, 96, 48), are spare."""
+    """Emit 82 descriptors of the amplitudes of MIDI notes 24 to 107.
+
+    `voices`, (4, 128), and `scratch`, (4, 96, 48), are working space.
+    """
     chroma, local, strengths, profiles = scratch[0], scratch[1], scratch[2], scratch[3]
     for row in range(_RESULT):
         for c in range(12):

@@ -62,9 +62,9 @@ def find_peaks(spectrum: Array, contrast: Tile, peaks: Peaks) -> int:
         extreme = where(turns, 0.0 - value, maximum(extreme, value))
         direction = where(turns, 0.0 - direction, direction)
         while found:
-            lane = np.uintp(lowest_bit(found))
-            bins[np.uintp(counts[lane]), lane] = bins[spare, lane]
-            counts[lane] += 1
+            frame = np.uintp(lowest_bit(found))
+            bins[np.uintp(counts[frame]), frame] = bins[spare, frame]
+            counts[frame] += 1
             found &= found - 1
     most = 0
     for lane in range(lanes(spectrum)):

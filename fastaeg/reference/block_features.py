@@ -35,7 +35,7 @@ def _power(signal: Array, size: int, hop: int) -> tuple[Array, Array]:
 def _short_frames(signal: Array) -> tuple[Array, Array]:
     (spectrum, hz), edges = (
         _power(signal, 1024, 256),
-        700 * np.expm1(np.linspace(*np.log1p([20 / 700, 8000 / 700]), 34)),
+        700 * np.expm1(np.linspace(np.log1p(20 / 700), np.log1p(8000 / 700), 34)),
     )
     mel = spectrum @ np.transpose([np.interp(hz, edges[k : k + 3], [0, 1, 0]) for k in range(32)])
     floored, octaves = spectrum / (mel.sum(axis=1, keepdims=True) + 1e-12) + 1e-7, averages(_OCTAVE_HZ, hz)

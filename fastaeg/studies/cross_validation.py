@@ -92,13 +92,13 @@ def validate_steps(
     predicted = {system: np.empty((5, len(clips))) for system in ("model", "svr", "constant")}
     for held in progress(range(folds)):
         seen, unseen = np.flatnonzero(fold != held), np.flatnonzero(fold == held)
-        study, training = ratings.take_clips(seen), [clips[index] for index in seen]
+        study, training = ratings.take_clips(seen), [clips[index] for index in seen.tolist()]
         fitted = copy(model)
         if table:
             fitted.fit_features(np.concatenate([clip.rows for clip in training]), study)
         else:
             fitted.fit_steps(training, study, background)
-        theta = fitted.theta_of_steps([clips[index] for index in unseen])
+        theta = fitted.theta_of_steps([clips[index] for index in unseen.tolist()])
         predicted["model"][:, unseen] = planar.collapse(theta, fitted.aeg_.components())
         predicted["svr"][:, unseen] = baselines.svr(summaries[seen], study, summaries[unseen])
         predicted["constant"][:, unseen] = baselines.constant(study)

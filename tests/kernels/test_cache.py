@@ -12,7 +12,8 @@ import numpy as np
 from fastaeg.kernels import cache, gaussians
 compiled = []
 cache.compile_listeners.append(compiled.append)
-print(round(gaussians.kl(np.array([[0.], [0], [1], [0], [1]]), np.array([[0.], [0], [2], [0], [2]]))[0], 4), len(compiled))
+narrow, wide = (np.array([[0.0], [0], [variance], [0], [variance]]) for variance in (1, 2))
+print(round(gaussians.kl(narrow, wide)[0], 4), len(compiled))
 """
 
 
