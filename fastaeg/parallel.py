@@ -10,7 +10,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from itertools import pairwise
@@ -164,10 +164,15 @@ def batch(
     workers = _available_threads()
     if warm_up is not None and (remote := getattr(_local, "remote", None)):
         yield from remote(function, items)
-    elif workers > 1 and warm_up is not None and _may_fork and len(items := (listed := list(items))) > 2:
+    elif workers > 1 and warm_up is not None and _may_fork and len(items := (listed := list(items))) > 1:
         warm_up()
         with _forked(partial(_nth, function, listed), min(workers, len(listed))) as processes:
-            yield from in_order(lambda i: processes.submit(_run_job, i), range(len(listed)), 4 * workers)
+            try:
+                yield from in_order(lambda i: processes.submit(_run_job, i), range(len(listed)), 4 * workers)
+            except BrokenExecutor as error:
+                raise ChildProcessError(
+                    "a worker process was killed, perhaps for lack of memory; with -j 1 the file at fault shows"
+                ) from error
     elif workers > 1:
         threads = _executor()
         yield from in_order(lambda item: threads.submit(function, item), items, 4 * workers)

@@ -1,4 +1,6 @@
 import multiprocessing
+import os
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -61,3 +63,12 @@ def test_predictions_are_the_same_from_any_thread_or_forked_child(examples):
         found += threads.map(fastaeg.predict, [path] * 4)
     parallel.set_num_threads(1)
     assert {emotion.valence for emotion in [*found, fastaeg.predict(path)]} == {expected}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks workers")
+def test_forked_batches_keep_their_order_and_report_a_killed_worker(monkeypatch):
+    monkeypatch.setattr(parallel, "_may_fork", True)
+    found = list(parallel.batch(lambda n: (n, os.getpid()), range(20), warm_up=list))
+    assert [n for n, pid in found if pid != os.getpid()] == list(range(20))
+    with pytest.raises(ChildProcessError, match="was killed"):
+        list(parallel.batch(os._exit, range(3), warm_up=list))

@@ -24,7 +24,7 @@ from fastaeg.parallel import row_blocks, spread
 # Stored in model files. Raise it whenever a descriptor's definition changes.
 FEATURE_VERSION = 1
 
-_WINDOW, _HOP, _PAUSE = descriptors.BLOCKS, 48, 43  # in blocks
+_WINDOW, _HOP, _PAUSE, _LONG_PAUSE = descriptors.BLOCKS, 48, 43, 430  # in blocks
 WINDOW_LENGTH, HOP_LENGTH = _WINDOW * BLOCK, _HOP * BLOCK
 _BLOCK_SECONDS = BLOCK / ANALYSIS_RATE
 _BLOCK_COST = 100_000
@@ -120,14 +120,14 @@ class DescriptorAnalysis:
             return _NO_STEPS
         blocks, first = signal[: count * BLOCK].reshape(count, BLOCK), self._framer.emitted - count
         numbers, parts = first + np.flatnonzero(_variances(blocks) >= SILENCE_RMS**2), []
-        begin = 0
-        for end in np.flatnonzero(
-            numbers - np.concatenate([[self._last_sound], numbers[:-1]]) > _PAUSE
-        ).tolist():
-            parts += [self._extend(blocks, first, numbers[begin:end]), self._end_passage()]
+        gaps, begin = numbers - np.concatenate([[self._last_sound], numbers[:-1]]), 0
+        for end in np.flatnonzero(gaps > _PAUSE).tolist():
+            parts.append(self._extend(blocks, first, numbers[begin:end]))
+            if self._ends_passage(gaps[end]):
+                parts.append(self._end_passage())
             begin = end
         parts.append(self._extend(blocks, first, numbers[begin:]))
-        if self._framer.emitted - self._last_sound > _PAUSE:
+        if self._ends_passage(self._framer.emitted - self._last_sound):
             # A silent step tells the reader how far time has come.
             now = np.array([self._framer.emitted * _BLOCK_SECONDS])
             parts += [self._end_passage(), Steps(np.zeros((1, COLUMNS), np.float32), now, np.zeros(1))]
@@ -160,6 +160,10 @@ class DescriptorAnalysis:
         self._features = features[-_WINDOW:]
         self._next -= len(features) - len(self._features)
         return join(parts)
+
+    def _ends_passage(self, gap: int) -> bool:
+        """A lone note is too short to describe, so it waits longer for the next."""
+        return gap > (_LONG_PAUSE if 0 < len(self._features) < _PAUSE else _PAUSE)
 
     def _end_passage(self) -> Steps:
         steps = self._step(self._features, len(self._uncovered)) if len(self._uncovered) else _NO_STEPS

@@ -16,6 +16,8 @@ from fastaeg.cli.map import draw_map
 from fastaeg.cli.terminal import printable
 from fastaeg.errors import AudioError, FastaegError
 
+_INTERRUPTED = 130
+
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
@@ -60,6 +62,11 @@ def main(arguments: list[str] | None = None) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(arguments, prog_name="fastaeg")
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED:  # at exit, Python would wait for each thread to finish its file
+            sys.stdout.flush()
+            os._exit(_INTERRUPTED)
+        raise
     except (FastaegError, OSError) as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(1 if isinstance(error, AudioError | OSError) else 2)

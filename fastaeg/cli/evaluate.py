@@ -93,9 +93,7 @@ def evaluate(
         for clip, fold, mean, covariance in zip(
             result.clips, result.folds.tolist(), *result.predictions["model"], strict=True
         ):
-            writer.write(
-                {"clip": clip, "fold": fold, **emotion_cells(Emotion(mean[0], mean[1], covariance), limits)}
-            )
+            writer.write({"clip": clip, "fold": fold, **emotion_cells(Emotion.of(mean, covariance), limits)})
     else:
         print_scores(result.scores, style)
     raise typer.Exit(int(not found.complete))

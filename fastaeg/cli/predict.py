@@ -130,7 +130,7 @@ def _rows(
                     "status": span.status,
                     **timing,
                     **emotion_cells(span.emotion, scale),
-                    "message": "",
+                    "message": "; ".join(source.notes),
                 }
     except AudioError as error:
         seconds = None if error.status == "error" else source.seconds

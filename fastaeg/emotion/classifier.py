@@ -9,14 +9,14 @@ import numpy as np
 
 from fastaeg import archive
 from fastaeg.arrays import Array
+from fastaeg.audio.batches import attempt_each, require_all, sources_of
 from fastaeg.audio.clip_features import FEATURE_VERSION, RATE, SOURCES, clips
 from fastaeg.audio.source import Audio, AudioSource
-from fastaeg.emotion.encoder import require_sound, sources_of
+from fastaeg.emotion.encoder import require_sound
 from fastaeg.emotion.labels import FEWEST_SONGS, Label, Labelling
 from fastaeg.emotion.model import BUNDLED
 from fastaeg.emotion.svm import Machines, sharpened
 from fastaeg.errors import AudioError, InputError, ModelFileError
-from fastaeg.parallel import batch
 
 # The positions in `SOURCES` whose probabilities each system sums (Eqs. 1 to 3).
 SYSTEMS = {"mixture": (0,), "voice": (1,), "accompaniment": (2,), "fusion": (1, 2)}
@@ -42,28 +42,7 @@ def warm_up(*, separated: bool = True) -> None:
 
 def extract(sources: Sequence[AudioSource]) -> Iterator[Array | AudioError]:
     """Yield each song's features, (clips, 3, 84), or the reason why it has none. This learns nothing."""
-
-    def one(source: AudioSource) -> tuple[Array | AudioError, list[str]]:
-        try:
-            return audible_clips(source), source.notes
-        except AudioError as error:
-            return error, source.notes
-
-    # The notes may have been made in another process.
-    for source, (result, notes) in zip(sources, batch(one, sources, warm_up=warm_up), strict=True):
-        source.notes = notes
-        yield result
-
-
-def analyse(sources: Sequence[AudioSource]) -> list[Array]:
-    """`extract`, raising the first error."""
-    songs = []
-    for source, song in zip(sources, extract(sources), strict=True):
-        if isinstance(song, AudioError):
-            raise song
-        source.warn()
-        songs.append(song)
-    return songs
+    return attempt_each(audible_clips, sources, warm_up)
 
 
 class MoodClassifier:
@@ -106,7 +85,7 @@ class MoodClassifier:
         sources = sources_of(audios, sample_rate)
         labelling = Labelling.of(labels, groups, len(sources))
         self.folds_of(labelling)
-        return self.fit_songs(analyse(sources), labelling)
+        return self.fit_songs(require_all(sources, extract(sources)), labelling)
 
     def folds_of(self, labelling: Labelling) -> Array:
         """Return each song's fold for choosing parameters, or say why the songs are too few."""

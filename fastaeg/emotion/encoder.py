@@ -13,14 +13,14 @@ import numpy as np
 
 from fastaeg.archive import State
 from fastaeg.arrays import Array
-from fastaeg.audio.source import Audio, AudioSource
+from fastaeg.audio.batches import attempt_each
+from fastaeg.audio.source import AudioSource
 from fastaeg.audio.steps import Analysis, Steps, analyse, join
 from fastaeg.emotion.acoustic import AcousticClasses
 from fastaeg.emotion.inputs import DescriptorInputs, FrameInputs, Inputs, TableInputs
 from fastaeg.emotion.learned import LearnedClasses
 from fastaeg.emotion.result import Status
 from fastaeg.errors import AudioError, InputError, ModelFileError, ShortAudioError, SilentAudioError
-from fastaeg.parallel import batch
 
 MIN_SECONDS = 1.0
 # A click in a silent file is not music.
@@ -48,6 +48,11 @@ class Encoder:
     def total(self, steps: Steps) -> Array:
         """Return the sum of the steps' thetas times their weights, (K,) float64."""
         return self.classes.total(self.inputs.prepare(steps.rows), steps.weights)
+
+    @property
+    def offset(self) -> Array:
+        """What to add to a prediction to put it on the scale of the study's ratings, (2,)."""
+        return self.classes.network.offset if isinstance(self.classes, LearnedClasses) else np.zeros(2)
 
     def warm_up(self) -> Array:
         """Load or compile what encoding a file needs, and return the theta of some noise."""
@@ -101,7 +106,9 @@ def require_sound(name: str, seconds: float, sound: float) -> None:
     if status == "silent":
         raise SilentAudioError(f"{name} is silent (below -70 dBFS)")
     if status == "too_short" and seconds < MIN_SECONDS:
-        raise ShortAudioError(f"{name} lasts {seconds:.3g} s; at least {MIN_SECONDS:g} s is needed")
+        raise ShortAudioError(
+            f"{name} lasts {math.floor(seconds * 1e4) / 1e4:g} s; at least {MIN_SECONDS:g} s is needed"
+        )
     if status == "too_short":
         raise ShortAudioError(
             f"{name} has {sound:.2g} s of sound; at least {MIN_SOUND_SECONDS:g} s is needed"
@@ -146,38 +153,17 @@ def theta_of(encoder: Encoder, source: AudioSource) -> Array:
     return tally.theta(source.name)
 
 
-def sources_of(audios: Sequence[Audio], sample_rate: int | None) -> list[AudioSource]:
-    """Open many audios, paths or arrays; `sample_rate` is that of the arrays."""
-    if isinstance(audios, str | bytes) or not hasattr(audios, "__iter__"):
-        raise InputError(f"expected a list of paths or arrays, got {audios!r}")
-    sources = []
-    for position, audio in enumerate(audios):
-        is_array = isinstance(audio, np.ndarray | list | tuple)
-        sources.append(AudioSource(audio, sample_rate if is_array else None))
-        if is_array:
-            sources[-1].name = f"audio array {position}"
-    return sources
-
-
 def extract(
     sources: Sequence[AudioSource], start: Callable[[], Analysis], most_steps: int | None = None
 ) -> Iterator[Steps | AudioError]:
     """Yield each source's audible steps, evenly thinned to `most_steps`, or the reason why it has none."""
 
-    def one(source: AudioSource) -> tuple[Steps | AudioError, list[str]]:
-        try:
-            steps = join(part.audible() for part in analyse(source, start))
-            require_sound(source.name, source.seconds, steps.weights.sum())
-        except AudioError as error:
-            return error, source.notes
+    def steps_of(source: AudioSource) -> Steps:
+        steps = join(part.audible() for part in analyse(source, start))
+        require_sound(source.name, source.seconds, steps.weights.sum())
         count = len(steps.times)
         if most_steps is not None and count > most_steps:
-            steps = steps.take(np.linspace(0, count - 1, most_steps, dtype=int))
-        return steps, source.notes
+            return steps.take(np.linspace(0, count - 1, most_steps, dtype=int))
+        return steps
 
-    # The notes may have been made in another process.
-    for source, (result, notes) in zip(
-        sources, batch(one, sources, warm_up=lambda: warm_up(start)), strict=True
-    ):
-        source.notes = notes
-        yield result
+    return attempt_each(steps_of, sources, lambda: warm_up(start))

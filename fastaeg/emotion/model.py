@@ -12,18 +12,18 @@ from numpy.typing import ArrayLike
 
 from fastaeg import archive
 from fastaeg.arrays import Array
+from fastaeg.audio.batches import attempt_each, require_all, sources_of
 from fastaeg.audio.source import Audio, AudioSource
 from fastaeg.audio.steps import Steps, join
 from fastaeg.emotion.acoustic import TRAINING_FRAMES, AcousticClasses
 from fastaeg.emotion.aeg import AEG, as_ratings
-from fastaeg.emotion.encoder import Encoder, check_span_length, extract, sources_of, tallies, theta_of
+from fastaeg.emotion.encoder import Encoder, check_span_length, extract, tallies, theta_of
 from fastaeg.emotion.inputs import DescriptorInputs, FrameInputs, Inputs, TableInputs, table_steps
 from fastaeg.emotion.learned import LearnedClasses, style_count
 from fastaeg.emotion.ratings import Ratings
 from fastaeg.emotion.result import Emotion, Span
 from fastaeg.emotion.stream import Stream
 from fastaeg.errors import AudioError, InputError
-from fastaeg.parallel import batch
 
 BUNDLED = Path(__file__).parent / "bundled"
 _BUNDLED_NAMES = ("default", "paper")
@@ -33,7 +33,8 @@ class EmotionModel:
     """Predicts the emotion of music, as a Gaussian over valence and arousal.
 
     Args:
-        n_components: the number of latent classes, K. By default 128, or fewer for a small study.
+        n_components: the number of latent classes, K. By default 128; the paper's encoder takes fewer for
+            a small study.
         encoder: "learned" maps longer-term descriptors to theta with a supervised model; "paper" uses the
             acoustic GMM over frame features.
         frame_features: for the paper's encoder, "all" 70 features or their 39-D "mfcc" subset.
@@ -43,7 +44,7 @@ class EmotionModel:
     Attributes:
         encoder_: turns audio into theta.
         aeg_: turns theta into emotion.
-        card: free text about the model, saved with it.
+        card: free text about the model, saved with it. Fitting clears it.
 
     >>> load_model().predict("examples/calm.ogg").arousal < 0
     True
@@ -88,11 +89,12 @@ class EmotionModel:
 
         The acoustic GMM, or the learned encoder's styles, come from the unrated `background_audio` if given.
         """
-        ratings = as_ratings(ratings, None, len(sources_of(audios, sample_rate)), "audios")
+        sources = sources_of(audios, sample_rate)
+        ratings = as_ratings(ratings, None, len(sources), "audios")
         background = (
             [] if background_audio is None else self.analyse(background_audio, sample_rate, background=True)
         )
-        return self.fit_steps(self.analyse(audios, sample_rate), ratings, background)
+        return self.fit_steps(require_all(sources, self.extract(sources)), ratings, background)
 
     def fit_features(
         self, features: ArrayLike, ratings: Ratings | ArrayLike, names: Sequence[str] | None = None
@@ -124,13 +126,8 @@ class EmotionModel:
         self, audios: Sequence[Audio], sample_rate: int | None = None, *, background: bool = False
     ) -> list[Steps]:
         """`extract`, raising the first error."""
-        sources, clips = sources_of(audios, sample_rate), []
-        for source, clip in zip(sources, self.extract(sources, background=background), strict=True):
-            if isinstance(clip, AudioError):
-                raise clip
-            source.warn()
-            clips.append(clip)
-        return clips
+        sources = sources_of(audios, sample_rate)
+        return require_all(sources, self.extract(sources, background=background))
 
     def fit_steps(self, clips: Sequence[Steps], ratings: Ratings, background: Sequence[Steps] = ()) -> Self:
         """`fit`, on analysed audio."""
@@ -141,6 +138,7 @@ class EmotionModel:
     ) -> Self:
         if not len(ratings):
             raise InputError("there are no ratings to learn from")
+        self.card = {}  # it described another fit
         aeg, unrated = (
             AEG(annotation_prior=self.annotation_prior),
             [inputs.prepare(clip.rows) for clip in background],
@@ -192,8 +190,7 @@ class EmotionModel:
     def emotion_of(self, theta: Array) -> Emotion:
         """Return the emotion of one theta, (K,)."""
         (mean,), (covariance,) = self.aeg_.predict(theta)
-        valence, arousal = (min(max(value, -1.0), 1.0) for value in mean.tolist())
-        return Emotion(valence, arousal, covariance)
+        return Emotion.of(mean, covariance)
 
     def stream(self, sample_rate: int, *, window: float | None = None) -> Stream:
         """Start following live audio: all of it so far, or its last `window` seconds."""
@@ -213,9 +210,8 @@ class EmotionModel:
         """
         sources = sources_of(audios, sample_rate)
         values = as_ratings(ratings, None, len(sources), "audios").values
-        thetas = list(batch(partial(theta_of, self._encoder()), sources))
-        for source in sources:
-            source.warn()
+        encoder = self._encoder()
+        thetas = require_all(sources, attempt_each(partial(theta_of, encoder), sources, encoder.warm_up))
         return self.adapted(
             np.reshape(thetas, (len(sources), self.encoder_.n_components)), values, method=method
         )

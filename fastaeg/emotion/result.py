@@ -21,6 +21,12 @@ class Emotion:
     arousal: float
     covariance: Array
 
+    @classmethod
+    def of(cls, mean: Array, covariance: Array) -> "Emotion":
+        """From a Gaussian, whose mean is brought within the scale."""
+        valence, arousal = (min(max(value, -1.0), 1.0) for value in mean.tolist())
+        return cls(valence, arousal, covariance)
+
     @property
     def mood(self) -> str:
         """The quadrant: happy (+, +), anger (-, +), sad (-, -) or calm (+, -)."""

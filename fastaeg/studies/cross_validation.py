@@ -90,6 +90,7 @@ def validate_steps(
     """`cross_validate`, on analysed clips."""
     fold, summaries = split(ratings, folds), baselines.summarise(clips)
     predicted = {system: np.empty((5, len(clips))) for system in ("model", "svr", "constant")}
+    is_rated = np.bincount(ratings.clip_index, ~ratings.censored) > 0
     for held in progress(range(folds)):
         seen, unseen = np.flatnonzero(fold != held), np.flatnonzero(fold == held)
         study, training = ratings.take_clips(seen), [clips[index] for index in seen.tolist()]
@@ -100,6 +101,7 @@ def validate_steps(
             fitted.fit_steps(training, study, background)
         theta = fitted.theta_of_steps([clips[index] for index in unseen.tolist()])
         predicted["model"][:, unseen] = planar.collapse(theta, fitted.aeg_.components())
+        predicted["model"][:2, unseen] += np.outer(fitted.encoder_.offset, is_rated[unseen])
         predicted["svr"][:, unseen] = baselines.svr(summaries[seen], study, summaries[unseen])
         predicted["constant"][:, unseen] = baselines.constant(study)
     predictions = {system: Prediction(*planar.to_matrices(values)) for system, values in predicted.items()}

@@ -96,6 +96,23 @@ def test_no_music_gets_no_score(model, samples, error, message):
         model.predict(samples, sample_rate=RATE)
 
 
+def test_slow_lone_notes_do_not_become_a_fast_pulse():
+    time, model = np.arange(int(0.3 * RATE)) / RATE, fastaeg.load_model()
+
+    def heard(period):
+        notes = [0.2 * np.sin(2 * np.pi * hz * time) * np.exp(-12 * time) for hz in (262, 330, 392, 330) * 3]
+        return point(
+            model.predict(np.pad(notes, ((0, 0), (0, int((period - 0.3) * RATE)))).ravel(), sample_rate=RATE)
+        )
+
+    assert_allclose(heard(3), heard(1.5), atol=0.1)
+
+
+def test_refitting_takes_an_iterator_and_drops_the_old_card(examples):
+    model = fastaeg.load_model("paper").fit(examples.glob("*.ogg"), np.eye(4, 2))
+    assert (model.card, model.encoder_.n_components) == ({}, 256)
+
+
 def test_one_second_is_enough(model, music):
     assert model.predict(music["anger"][RATE : 2 * RATE], sample_rate=RATE).arousal > -0.2
 

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastaeg
+from fastaeg.emotion.ratings import mood_of
 from fastaeg.errors import InputError
 
 PAPER = fastaeg.EmotionModel(encoder="paper")
@@ -70,3 +71,16 @@ def test_audio_is_analysed_once(examples, monkeypatch):
         paths, np.eye(4, 2), folds=4, model=fastaeg.EmotionModel(4, encoder="paper")
     )
     assert (sorted(passes), sorted(report.folds)) == (list(map(str, paths)), [0, 1, 2, 3])
+
+
+def test_ratings_are_scored_on_their_own_scale_beside_quadrants(rng):
+    truth = rng.uniform(-0.6, 0.6, (120, 2))
+    rated = fastaeg.Ratings.from_moments(
+        truth[:60] + 0.3, np.full((60, 2), 0.2), clips=[f"r{i}" for i in range(60)]
+    )
+    moods = fastaeg.Ratings.from_quadrants([mood_of(*point) for point in truth[60:]])
+    scores = fastaeg.cross_validate(
+        None, fastaeg.Ratings.concatenate([rated, moods]), features=truth, folds=2
+    ).scores
+    assert scores["model"]["R2 valence"].value > 0.7
+    assert scores["model"]["macro recall"].value > 0.7
