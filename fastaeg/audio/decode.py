@@ -17,7 +17,8 @@ from fastaeg.audio.samples import MIN_RATE, block_samples
 from fastaeg.errors import AudioError
 
 # Without protocols, a playlist that is named like audio cannot open the files or addresses it lists.
-_FILE_OPTIONS = {"protocol_whitelist": "none"}
+# FFmpeg searches PCM for disguised DTS; its default of 32 packets takes longer than decoding a short file.
+_FILE_OPTIONS = {"protocol_whitelist": "none", "max_probe_packets": "3"}
 _PIPE_OPTIONS = _FILE_OPTIONS | {"analyzeduration": "1", "max_probe_packets": "1"}
 _PIPE_BLOCK_SECONDS = 0.1
 

@@ -1,6 +1,7 @@
 """Acoustic Emotion Gaussians: one Gaussian in the valence-arousal plane for each latent class."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from typing import Self
 
@@ -14,29 +15,30 @@ from fastaeg.emotion.ratings import Ratings, number_names
 from fastaeg.errors import InputError
 from fastaeg.kernels import gaussians
 from fastaeg.kernels.adaptation import normalise
+from fastaeg.kernels.blocks import contiguous
 from fastaeg.solvers import planar
 from fastaeg.solvers.listeners import ListenerPrior, prior_of
 
 # No component's variance falls below this in any direction: an SD of 2.5% of the scale.
 MIN_VARIANCE = 0.05**2
 
-_FOLDS = 4
+# Folds are held out until they add up to enough clips.
+_FOLDS, _ENOUGH_CLIPS = 4, 1000
 _FEWEST_ITERATIONS, _MOST_ITERATIONS, _PATIENCE = 3, 200, 3
 
 
 def as_theta(theta: ArrayLike, n_components: int | None = None) -> Array:
     """Check weights over latent classes, and return them as float64 rows that sum to 1."""
     try:
-        rows = np.array(theta, np.float64, order="C", ndmin=2)
+        rows = np.array(theta, np.float64, copy=None, ndmin=2)
     except (TypeError, ValueError) as error:
         raise InputError(f"theta must be an array of numbers: {error}") from error
     if rows.ndim != 2 or not rows.shape[1] or n_components not in (None, rows.shape[1]):
         raise InputError(f"theta must have shape (clips, {n_components or 'K'}), got {rows.shape}")
-    sums = rows.sum(axis=1)
-    if len(rows) and not (rows.min() >= 0 and abs(sums - 1).max() < 1e-2):
-        row = np.argmin((rows.min(axis=1) >= 0) & (abs(sums - 1) < 1e-2))
+    rows = rows.copy() if rows.flags.c_contiguous else contiguous(rows)
+    if not normalise(rows, np.zeros((len(rows), 2))):
+        row = np.argmin((rows.min(axis=1) >= 0) & (abs(rows.sum(axis=1) - 1) < 1e-2))
         raise InputError(f"theta's rows must be non-negative and sum to 1, but row {row} is {rows[row]}")
-    rows /= sums[:, None]
     return rows
 
 
@@ -138,7 +140,7 @@ class AEG:
         if not len(ratings):
             raise InputError("there are no ratings to learn from")
         self.n_iter_ = int(self.n_iter or self._held_out_iterations(theta, ratings))
-        components = next(islice(self._iterate(theta, ratings), self.n_iter_ - 1, None))
+        components = next(islice(self._iterate(theta, ratings), self.n_iter_ - 1, None))()
         return self.adopt(components, theta, ratings)
 
     def adopt(self, components: Array, theta: Array, ratings: Ratings) -> Self:
@@ -236,8 +238,8 @@ class AEG:
             np.asarray(self.means_, np.float64), np.asarray(self.covariances_, np.float64)
         )
 
-    def _iterate(self, theta: Array, ratings: Ratings) -> Iterator[Array]:
-        """Yield the components after each EM iteration (Eqs. 9-11)."""
+    def _iterate(self, theta: Array, ratings: Ratings) -> Iterator[Callable[[], Array]]:
+        """After each EM iteration (Eqs. 9-11), yield a function that returns the components."""
         points, weights, clips = ratings.points()
         overall = _gaussian_of(points, weights)
         gamma = weights.sum() * annotation_prior(ratings) if self.annotation_prior else weights
@@ -248,30 +250,33 @@ class AEG:
                 planar.blend(components, sums, overall, self.relevance), MIN_VARIANCE
             )
 
-        components = overall.repeat(theta.shape[1], axis=1)
-        while True:
-            before, components = components, step(components, gamma)
+        def reported(components: Array, before: Array) -> Array:
             # The prior discounts dissent, so the spread that it sees is too narrow to report.
-            yield (
+            return (
                 np.vstack([components[:2], step(before, weights)[2:]])
                 if self.annotation_prior
                 else components
             )
 
+        components = overall.repeat(theta.shape[1], axis=1)
+        while True:
+            before, components = components, step(components, gamma)
+            yield partial(reported, components, before)
+
     def _held_out_iterations(self, theta: Array, ratings: Ratings) -> int:
         fold = fold_numbers(ratings, _FOLDS)[ratings.clip_index]
         runs = [
             (self._iterate(theta, ratings.take_rows(fold != held)), ratings.take_rows(fold == held).points())
-            for held in range(_FOLDS)
+            for held in range(min(_FOLDS, -(-_FOLDS * _ENOUGH_CLIPS // ratings.n_clips)))
             if 0 < (fold == held).sum() < len(fold)
         ]
-        best, best_score = 0, -np.inf
+        best, best_score, least_gain = 0, -np.inf, 1e-5 * sum(weights.sum() for _, (_, weights, _) in runs)
         for iteration in range(1, _MOST_ITERATIONS + 1):
             score = 0.0
             for run, (points, weights, clips) in runs:
-                predicted = planar.collapse(theta, next(run)).take(clips, axis=1)
+                predicted = planar.collapse(theta, next(run)()).take(clips, axis=1)
                 score += weights @ gaussians.paired_log_densities(points, predicted)
-            if score > best_score + 1e-5 * ratings.counts.sum():
+            if score > best_score + least_gain:
                 best, best_score = iteration, score
             elif iteration >= best + _PATIENCE:
                 break

@@ -4,7 +4,18 @@ import numpy as np
 
 from fastaeg.arrays import Array
 from fastaeg.kernels.compiling import inline, kernel, stage
-from fastaeg.kernels.simd import column, fill, lanes, load_first, row, store, store_first, transposed, vector
+from fastaeg.kernels.simd import (
+    column,
+    fill,
+    lanes,
+    load_first,
+    prefetch,
+    row,
+    store,
+    store_first,
+    transposed,
+    vector,
+)
 from fastaeg.kernels.tile import Tile
 from fastaeg.kernels.vmath import NOTHING, fma, maximum, minimum, where
 
@@ -47,6 +58,29 @@ def copy_row(source: Array, i: int, j: int, count: int, out: Array, at: int) -> 
     for c in range(0, count - side, side):
         store(out, at, c, vector(source, i, j + c))
     store(out, at, count - side, vector(source, i, j + count - side))
+
+
+@inline
+def load_rows(x: Array, start: int, rows: int, out: Array) -> None:
+    """Put rows of `x`, whose rows or columns are contiguous, in the columns of `out`, and ask for the next."""
+    if x.strides[1] == x.itemsize:
+        transpose_block(x, start, 0, rows, x.shape[1], out, 0)
+        for d in range(0, x.shape[1] * rows, 64 // x.itemsize):
+            prefetch(x, start + rows, d)
+    else:
+        for d in range(x.shape[1]):
+            copy_row(x.T, d, start, rows, out, d)
+            prefetch(x, start + 2 * rows, d)
+
+
+@inline
+def gather_row(x: Array, i: int, out: Array, at: int) -> None:
+    """Set `out[at]` to row `i` of `x`, in either order."""
+    if x.strides[1] == x.itemsize:
+        copy_row(x, i, 0, x.shape[1], out, at)
+    else:
+        for d in range(x.shape[1]):
+            out[at, d] = x[i, d]
 
 
 @inline

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastaeg.arrays import Array
-from fastaeg.kernels.blocks import ROWS, VECTORS, best_two, copy_row, transpose_block
+from fastaeg.kernels.blocks import ROWS, VECTORS, best_two, load_rows, transpose_block
 from fastaeg.kernels.buffers import aligned, lane_count, round_up
 from fastaeg.kernels.compiling import inline, kernel, stage
 from fastaeg.kernels.simd import (
@@ -19,7 +19,6 @@ from fastaeg.kernels.simd import (
     add_squares,
     column,
     fill,
-    prefetch,
     row,
     store,
     width,
@@ -61,14 +60,7 @@ def log_joint(x: Array, start: int, mixture: Mixture, block: Array, joint: Array
     line = zeros(x, 1, VECTORS)
     rows: int = min(width(line), x.shape[0] - start)
     features = x.shape[1]
-    if x.strides[1] == x.itemsize:
-        transpose_block(x, start, 0, rows, features, block, 0)
-        for d in range(0, features * rows, 64 // x.itemsize):
-            prefetch(x, start + rows, d)
-    else:
-        for d in range(features):
-            copy_row(x.T, d, start, rows, block, d)
-            prefetch(x, start + 2 * rows, d)
+    load_rows(x, start, rows, block)
     if rows < width(line):
         for d in range(features):
             for i in range(rows, width(line)):

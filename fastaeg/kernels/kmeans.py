@@ -1,12 +1,12 @@
 """K-means: greedy k-means++ seeding, and Lloyd's assignment with Hamerly's bounds.
 
-`x` is (rows, features) and C-contiguous. Distances come from dot products about `origin`, the data's mean.
+`x` is (rows, features) with contiguous rows or columns. Distances come from dot products about `origin`, the data's mean.
 """
 
 import numpy as np
 
 from fastaeg.arrays import Array
-from fastaeg.kernels.blocks import ROWS, VECTORS, best_two, copy_row, product, transpose_block
+from fastaeg.kernels.blocks import ROWS, VECTORS, best_two, gather_row, load_rows, product
 from fastaeg.kernels.buffers import aligned, lane_count, padded, round_up
 from fastaeg.kernels.compiling import inline, kernel, scalar_kernel, stage
 from fastaeg.kernels.simd import (
@@ -43,12 +43,11 @@ def _nearness(x: Array, start: int, rows: int, centres: Centres, block: Array, o
     """Fill `out[k, i]` with |x|**2 minus the squared distance of row `start + i` from centre k. Return |x|**2."""
     origin, doubled, offset, _ = centres
     norm = line = zeros(x, 1, VECTORS)
-    transpose_block(x, start, 0, rows, x.shape[1], block, 0)
+    load_rows(x, start, rows, block)
     for d in range(x.shape[1]):
         shifted = row(line, block, d, 0) - origin[d]
         store(block, d, 0, shifted)
         norm = fma(shifted, shifted, norm)
-        prefetch(x, start + 2 * rows, d * width(line))
     tile = zeros(x, ROWS, VECTORS)
     for k in range(0, doubled.shape[0], ROWS):
         store(out, k, 0, product(fill(tile, column(tile, offset, k, 0)), doubled, k, block, 0, x.shape[1]))
@@ -85,12 +84,13 @@ def _squared_distance(x: Array, i: int, centres: Array, k: int) -> float:
 
 
 @kernel
-def _accept_seed(x: Array, seeds: Array, k: int, nearer: Array, closest: Array) -> None:
+def _accept_seed(x: Array, seeds: Array, k: int, nearer: Array, closest: Array, one: Array) -> None:
     for tile in range(nearer.shape[0]):
         remaining = nearer[tile, k]
         while remaining:
             i = tile * VECTORS * lanes(x) + lowest_bit(remaining)
-            closest[i] = min(closest[i], _squared_distance(x, i, seeds, k))
+            gather_row(x, i, one, 0)
+            closest[i] = min(closest[i], _squared_distance(one, 0, seeds, k))
             remaining &= remaining - 1
 
 
@@ -121,7 +121,7 @@ def _assign(x: Array, centres: Centres, drift: Array, margin: Array, labels: Arr
     for start in range(0, count, width(line)):
         rows = min(width(line), count - start)
         for i in range(rows):
-            copy_row(x, doubtful[start + i], 0, x.shape[1], gathered, i)
+            gather_row(x, doubtful[start + i], gathered, i)
             for d in range(0, x.shape[1], 2 * lanes(x)):
                 prefetch(x, doubtful[min(start + i + rows, count - 1)], d)
         norm = _nearness(gathered, 0, width(line), centres, block, nearness)
@@ -178,7 +178,7 @@ def try_seeds(x: Array, weights: Array, closest: Array, seeds: Centres) -> tuple
 
 def accept_seed(x: Array, seeds: Array, k: int, nearer: Array, closest: Array) -> None:
     """Lower `closest` to the squared distance from `seeds[k]`, for the rows that `try_seeds` found nearer."""
-    _accept_seed(x, seeds, k, nearer, closest)
+    _accept_seed(x, seeds, k, nearer, closest, np.empty_like(seeds[:1]))
 
 
 def draw(weights: Array, closest: Array, targets: Array) -> Array:

@@ -75,6 +75,7 @@ class DaskRows(Rows):
         *,
         read: Sequence[Column] = (),
         write: Sequence[Column] = (),
+        any_order: bool = False,
     ) -> list[Result]:
         run = partial(_visit, Parcel.of(function), len(write))
         tasks = [

@@ -33,9 +33,9 @@ def seed_indices(rows: Rows, count: int, random_state: RandomState, origin: Arra
                 measure(x, weights, at, known)
             kmeans.accept_seed(x, seeds, best, nearer[at.start], known)
 
-        potentials = np.sum(rows.visit(measure, trials, read=[closest]), axis=0)
+        potentials = np.sum(rows.visit(measure, trials, read=[closest], any_order=True), axis=0)
         best = int(potentials.argmin())
-        rows.visit(accept, trials, write=[closest])
+        rows.visit(accept, trials, write=[closest], any_order=True)
         return int(candidates[best]), float(potentials[best])
 
     weights = rows.weights.astype(np.float64)
@@ -63,7 +63,7 @@ def cluster(rows: Rows, count: int, random_state: RandomState) -> tuple[Array, C
             kmeans.assign(x, packed, drift, lead, own)
             return kmeans.move(x, weights, origin, before, own, *change), *change
 
-        changes = rows.visit(visit, count, write=[labels, margin])
+        changes = rows.visit(visit, count, write=[labels, margin], any_order=True)
         for _, gained_mass, gained_sums in changes:
             mass[:] += gained_mass
             sums[:] += gained_sums

@@ -65,7 +65,7 @@ def loss(predicted: Array, targets: Array, censored: Array) -> tuple[Array, Arra
 
 def train(study: Study, clips: Array, decay: float, rng: np.random.Generator) -> Network:
     """Train on `clips` by AdamW, with input dropout, drawing a few steps of each clip by their weights."""
-    width, shifted = study.rows.shape[1], study.shifted()
+    width, shifted, count = study.rows.shape[1], study.shifted(), min(_BATCH, 2 * len(clips))
     draws = 1 if len(study.rows) == len(study.starts) else _STEPS_PER_CLIP
     start = np.zeros(2) if study.censored.any() else study.targets[clips].mean(axis=0)
     values = (
@@ -78,19 +78,19 @@ def train(study: Study, clips: Array, decay: float, rng: np.random.Generator) ->
     net = Network(*(value.astype(np.float32) for value in values))
     means, squares = ([np.zeros_like(value) for value in net] for _ in range(2))
     reach = np.cumsum(study.weights)
-    edges, size = np.append((reach - study.weights)[study.starts], reach[-1]), _BATCH * draws * width
+    edges, size = np.append((reach - study.weights)[study.starts], reach[-1]), count * draws * width
     # Drawing fresh masks would cost as much as the rest; windows on one long mask do as well.
     masks = (rng.random(8 * size, np.float32) > _DROPOUT) / np.float32(1 - _DROPOUT)
     for update in range(_UPDATES):
-        batch, at = clips[rng.integers(len(clips), size=_BATCH)], rng.integers(7 * size)
+        batch, at = clips[rng.integers(len(clips), size=count)], rng.integers(7 * size)
         x = study.rows[
-            reach[:-1].searchsorted(rng.uniform(edges[batch], edges[batch + 1], (draws, _BATCH)).ravel())
+            reach[:-1].searchsorted(rng.uniform(edges[batch], edges[batch + 1], (draws, count)).ravel())
         ]
         x *= masks[at : at + size].reshape(x.shape)
         active = np.maximum(x @ net.hidden.T + net.hidden_bias, 0)
-        pooled = active.reshape(draws, _BATCH, -1).mean(axis=0)
+        pooled = active.reshape(draws, count, -1).mean(axis=0)
         predicted = pooled @ net.output.T + net.output_bias + shifted[batch] * net.offset
-        slope = loss(predicted, study.targets[batch], study.censored[batch])[1].astype(np.float32) / _BATCH
+        slope = loss(predicted, study.targets[batch], study.censored[batch])[1].astype(np.float32) / count
         inner = np.tile(slope @ net.output / draws, (draws, 1)) * (active > 0)
         gradients = (
             inner.T @ x,

@@ -92,13 +92,18 @@ class Rows:
         *,
         read: Sequence[Column] = (),
         write: Sequence[Column] = (),
+        any_order: bool = False,
     ) -> list[Result]:
         """Return `function(x[at], weights[at], at, *each column[at])` for each block `at`.
 
         `function` may run on another machine, where only its changes to the `write` columns last.
         """
         weights, columns = self.weights, (*read, *write)
-        return self.map(lambda x, at: function(x, weights[at], at, *[c[at] for c in columns]), n_components)
+        return self.map(
+            lambda x, at: function(x, weights[at], at, *[c[at] for c in columns]),
+            n_components,
+            any_order=any_order,
+        )
 
     def visit_drawing(
         self, function: Callable[[Array, Array, RandomState], Result], random_state: RandomState, per_row: int
