@@ -67,7 +67,7 @@ def write(path: str | os.PathLike[str], kind: str, state: State) -> None:
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, indent=1))
         for name, values in state.arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
-                np.save(member, values, allow_pickle=False)
+                np.save(member, np.ascontiguousarray(values), allow_pickle=False)
 
 
 def is_model_file(path: str | os.PathLike[str]) -> bool:

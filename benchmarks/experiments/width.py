@@ -29,6 +29,7 @@ from fastaeg.atomic import replacing
 from fastaeg.decomposition import NMF
 from fastaeg.emotion.retrieval import search
 from fastaeg.mixture import GaussianMixture
+from fastaeg.solvers import planar
 
 SIZES = ("tiny", "usual", "large")
 # Seconds, rate, codec and suffix.
@@ -166,8 +167,9 @@ def on_arrays(size: int, flop: float) -> Iterator[Work]:
     yield Work(
         "AEG.fit",
         partial(fastaeg.AEG().fit, theta, points),
-        "a read of theta for each iteration",
-        best(reading[1]) * aeg.n_iter_,
+        "one EM pass for each iteration",
+        best(partial(planar.statistics, points, np.ones(n), np.arange(n), theta.copy(), aeg.components()))
+        * aeg.n_iter_,
     )
     yield Work("AEG.predict", partial(aeg.predict, theta), *reading)
     yield Work("AEG.score_samples", partial(aeg.score_samples, theta, points), *reading)

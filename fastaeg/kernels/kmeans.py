@@ -1,6 +1,7 @@
 """K-means: greedy k-means++ seeding, and Lloyd's assignment with Hamerly's bounds.
 
-`x` is (rows, features) with contiguous rows or columns. Distances come from dot products about `origin`, the data's mean.
+`x` is (rows, features) with contiguous rows or columns. Distances come from dot products about `origin`,
+the data's mean.
 """
 
 import numpy as np

@@ -34,7 +34,7 @@ def test_every_system_learns_any_labels_and_survives_saving(fitted, rng, tmp_pat
 
 
 def test_fusion_sums_both_stems_over_all_clips(fitted, rng):
-    song = np.concatenate(module.analyse([AudioSource(sound(rng, kind), RATE) for kind in (7, 7, -2)]))
+    song = np.concatenate([module.audible_clips(AudioSource(sound(rng, kind), RATE)) for kind in (7, 7, -2)])
     _, voice, accompaniment = fitted.machines_
     sums = (voice.probabilities(song[:, 1]) + accompaniment.probabilities(song[:, 2])).sum(axis=0)
     sums **= fitted.powers_["fusion"]
