@@ -112,7 +112,7 @@ class GaussianMixture(mixture.GaussianMixture):  # type: ignore[misc]
             return self.fit(X, y, sample_weight)
         rows, weight = self._training_rows(X, sample_weight, reset=False)
         now, seen = self._parameters(rows.x), getattr(self, "weight_seen_", 0.0) * (1 - forget)
-        bound, batch = gmm.expect(rows, now)
+        bound, batch = gmm.expect(rows, now, self.reg_covar)
         # Masses are in units of the batch's mean weight.
         mass = now.weights * (seen * len(rows) / weight)
         past = Moments(mass, now.means, np.maximum(now.variances - self.reg_covar, 0))
@@ -254,7 +254,7 @@ class GaussianMixture(mixture.GaussianMixture):  # type: ignore[misc]
     ) -> tuple[float, list[float], bool, Parameters]:
         """Run EM from one start. Return the last bound, every bound, whether they settled, and the result."""
         bounds, converged, parameters = [], False, start
-        steps = gmm.iterate(rows, start, lambda found: self._maximise(found, rows.x.dtype))
+        steps = gmm.iterate(rows, start, lambda found: self._maximise(found, rows.x.dtype), self.reg_covar)
         for step in islice(steps, self.max_iter):
             change, (bound, parameters) = step[0] - bound, step
             bounds.append(bound)

@@ -89,7 +89,7 @@ def em_iteration(data: str, count: int, dtype: Any) -> dict[str, Any]:
     x = x.astype(dtype)
 
     def ours() -> gmm.Parameters:
-        return gmm.maximise(gmm.expect(Rows(x), parameters)[1], 0)
+        return gmm.maximise(gmm.expect(Rows(x), parameters, 1e-3)[1], 1e-3)
 
     def scikit_learn() -> None:
         peer = fitted(Peer, parameters, dtype)

@@ -39,6 +39,7 @@ class Decoder:
         self._audio, self._name, self._notes = audio, name, notes
         self._digest = hashlib.sha256() if hashed else None
         self._damaged = 0
+        self.tags: dict[str, str] = {}  # of the first part, by lower-case name
 
     @property
     def hash(self) -> str | None:
@@ -81,6 +82,11 @@ class Decoder:
                         raise
                     self._notes.append(f"skipped part {index + 1} of {len(readers)}, which cannot be read")
                     continue
+                if not index:
+                    # Ogg keeps its tags on the stream.
+                    self.tags = {
+                        name.lower(): text for name, text in (stream.metadata | container.metadata).items()
+                    }
                 with container:
                     yield reader, container, stream
                 reader.raise_failure()
@@ -139,12 +145,17 @@ class Decoder:
             self._notes.append(f"cut short or damaged: read {seconds:.2f} s of a stated {stated:.2f} s")
 
 
-def audio_hash(path: str | os.PathLike[str]) -> str:
-    """Identify a file's audio, without decoding it. Tags, cover art and the file's name play no part."""
+def identify(path: str | os.PathLike[str]) -> tuple[str, dict[str, str]]:
+    """Return a file's `audio_hash` and its tags, without decoding it."""
     decoder = Decoder(path, os.fspath(path), [], hashed=True)
     decoder.read_packets()
     assert decoder.hash is not None
-    return decoder.hash
+    return decoder.hash, decoder.tags
+
+
+def audio_hash(path: str | os.PathLike[str]) -> str:
+    """Identify a file's audio. Tags, cover art and the file's name play no part."""
+    return identify(path)[0]
 
 
 def _open(reader: Reader, name: str) -> tuple[InputContainer, AudioStream]:
@@ -153,7 +164,7 @@ def _open(reader: Reader, name: str) -> tuple[InputContainer, AudioStream]:
     options = _FILE_OPTIONS if reader.seekable() else _PIPE_OPTIONS
     try:
         container = av.open(
-            reader, "r", container_options=options, metadata_errors="ignore", buffer_size=BUFFER_BYTES
+            reader, "r", container_options=options, metadata_errors="replace", buffer_size=BUFFER_BYTES
         )
     except av.FFmpegError as error:
         reader.raise_failure()

@@ -35,6 +35,7 @@ class AudioSource:
     - `seconds`: the length read so far, by counting samples.
     - `rate`: the rate in Hz of the first block.
     - `notes`: what was skipped, missing or repaired.
+    - `tags`: a file's tags, by lower-case name.
     - `hash`: with `hashed=True`, a file's `audio_hash` once it is read to the end; otherwise None.
     """
 
@@ -43,6 +44,7 @@ class AudioSource:
         self.seconds = 0.0
         self.rate = 0
         self.hash: str | None = None
+        self.tags: dict[str, str] = {}
         self._hashed = hashed
         self._audio: str | BinaryIO | Array
         if isinstance(audio, str | os.PathLike):
@@ -113,7 +115,7 @@ class AudioSource:
 
         decoder = Decoder(self._audio, self.name, self.notes, hashed=self._hashed)
         yield from decoder.blocks()
-        self.hash = decoder.hash
+        self.hash, self.tags = decoder.hash, decoder.tags
 
 
 def load_audio(

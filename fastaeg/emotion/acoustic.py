@@ -48,7 +48,7 @@ class AcousticClasses:
             return gmm.maximise(found, added_variance)
 
         iterations, before = (
-            gmm.iterate(rows, m_step(gmm.kmeans_moments(rows, count, random)), m_step),
+            gmm.iterate(rows, m_step(gmm.kmeans_moments(rows, count, random)), m_step, added_variance),
             -np.inf,
         )
         for _ in range(_MOST_ITERATIONS):

@@ -47,18 +47,21 @@ def analyse_file(encoder: Encoder, path: str) -> Reading:
     try:
         _require_file(path)
         theta = theta_of(encoder, source).astype(np.float32)
-        return Reading(source.hash, theta, source.seconds, *_title_and_artist(path), tuple(source.notes))
+        return Reading(
+            source.hash, theta, source.seconds, *_title_and_artist(source.tags), tuple(source.notes)
+        )
     except AudioError as error:
         return Reading(error=error.with_traceback(None))
 
 
 def identify_file(path: str) -> Reading:
     """Hash a file without decoding it."""
-    from fastaeg.audio.decode import audio_hash
+    from fastaeg.audio.decode import identify
 
     try:
         _require_file(path)
-        return Reading(audio_hash(path), None, 0.0, *_title_and_artist(path))
+        audio_hash, tags = identify(path)
+        return Reading(audio_hash, None, 0.0, *_title_and_artist(tags))
     except AudioError as error:
         return Reading(error=error.with_traceback(None))
 
@@ -68,20 +71,5 @@ def _require_file(path: str) -> None:
         raise AudioError(f"{path} is a pipe or a device; a library holds only files")
 
 
-def _title_and_artist(path: str) -> tuple[str | None, str | None]:
-    import av
-
-    from fastaeg.audio.reader import open_parts
-
-    options = {"protocol_whitelist": "none", "analyzeduration": "1", "max_probe_packets": "1"}
-    tags: dict[str, str] = {}
-    with open_parts(path, path) as (reader, *_):
-        try:
-            with av.open(reader, "r", container_options=options, metadata_errors="replace") as container:
-                # Ogg keeps its tags on the stream.
-                for found in (*(stream.metadata for stream in container.streams.audio), container.metadata):
-                    tags |= {name.lower(): text for name, text in found.items()}
-        except av.FFmpegError:
-            pass  # the audio was read, so the track merely lacks a title
-        reader.raise_failure()
+def _title_and_artist(tags: dict[str, str]) -> tuple[str | None, str | None]:
     return tags.get("title"), tags.get("artist")

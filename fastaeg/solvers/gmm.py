@@ -33,8 +33,11 @@ class Parameters(NamedTuple):
         return gmm.pack(self.weights, self.means, 1 / np.sqrt(self.variances), dtype)
 
 
-def expect(rows: Rows, parameters: Parameters) -> tuple[float, Moments]:
-    """The E-step: return the mean log-likelihood, and the moments of the rows under each posterior."""
+def expect(rows: Rows, parameters: Parameters, reg_covar: float = 0.0) -> tuple[float, Moments]:
+    """The E-step: return the mean log-likelihood, and the moments of the rows under each posterior.
+
+    Rounding errors in the variances need only be small beside `reg_covar`, which the M-step will add.
+    """
     mixture, size = parameters.packed(rows.x.dtype), rows.x.itemsize
 
     def sweep(around: Array, skip_below: float, compact: bool) -> tuple[Statistics, Moments]:
@@ -47,12 +50,8 @@ def expect(rows: Rows, parameters: Parameters) -> tuple[float, Moments]:
         return sums, Moments.about(pivot, sums.kept, sums.first, sums.second)
 
     def cancels(found: Parameters | Moments, about: Array) -> bool:
-        return bool(
-            (
-                (found.means - about) ** 2
-                > _CANCELLATION[size] * found.variances + 1e-12 * parameters.variances
-            ).any()
-        )
+        tolerated = _CANCELLATION[size] * (found.variances + reg_covar) + 1e-12 * parameters.variances
+        return bool(((found.means - about) ** 2 > tolerated).any())
 
     compact = not cancels(parameters, mixture.centre)
     sums, found = sweep(parameters.means, SKIP_BELOW[size], compact)
@@ -80,11 +79,11 @@ def kmeans_moments(rows: Rows, count: int, random_state: RandomState) -> Moments
 
 
 def iterate(
-    rows: Rows, parameters: Parameters, m_step: Callable[[Moments], Parameters]
+    rows: Rows, parameters: Parameters, m_step: Callable[[Moments], Parameters], reg_covar: float = 0.0
 ) -> Iterator[tuple[float, Parameters]]:
     """Run EM without end. Yield the log-likelihood before each step, and the result after."""
     while True:
-        log_likelihood, found = expect(rows, parameters)
+        log_likelihood, found = expect(rows, parameters, reg_covar)
         parameters = m_step(found)
         yield log_likelihood, parameters
 
