@@ -43,8 +43,7 @@ def encode(
     frame = av.AudioFrame.from_ndarray(planes, "fltp", layout)
     frame.sample_rate = rate
     with av.open(path, "w") as container:
-        stream = container.add_stream(codec, rate=rate, layout=layout)
-        stream.bit_rate = bit_rate
+        stream = container.add_stream(codec, rate=rate, layout=layout, bit_rate=bit_rate)
         container.mux(stream.encode(frame) + stream.encode(None))
     if repeats > 1:
         _repeat(path, repeats)

@@ -27,12 +27,12 @@ WITH_DOCTESTS = [
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory, examples):
-    """The files that the examples name: twelve short clips, with ratings, labels and features."""
+    """The files that the examples name: twenty short clips, with ratings, labels and features."""
     folder, tables = tmp_path_factory.mktemp("reader"), {"ratings": [], "labels": [], "features": []}
     (folder / "music").mkdir()
     for mood, (valence, arousal) in {"happy": (8, 8), "anger": (2, 8), "sad": (2, 2), "calm": (8, 2)}.items():
         samples, rate = fastaeg.load_audio(examples / f"{mood}.ogg", sample_rate=16000)
-        for part, clip in enumerate(np.array_split(samples, 3)):
+        for part, clip in enumerate(np.array_split(samples, 5)):
             soundfile.write(folder / f"music/{mood}{part}.ogg", clip, rate)
             tables["ratings"].append(f"{mood}{part},{valence},{arousal},artist{part}")
             tables["labels"].append(f"{mood}{part},{mood},{mood}{part}")

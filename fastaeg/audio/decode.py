@@ -3,11 +3,12 @@
 import hashlib
 import os
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
 from av.audio.codeccontext import AudioCodecContext
+from av.audio.frame import format_dtypes
 from av.audio.stream import AudioStream
 from av.container import InputContainer
 
@@ -21,6 +22,8 @@ from fastaeg.errors import AudioError
 _FILE_OPTIONS = {"protocol_whitelist": "none", "max_probe_packets": "3"}
 _PIPE_OPTIONS = _FILE_OPTIONS | {"analyzeduration": "1", "max_probe_packets": "1"}
 _PIPE_BLOCK_SECONDS = 0.1
+# PyAV 19 always reads tags this way, and has no such argument.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
 
 # Formats that state their true length, and the seconds by which codec padding can make it differ.
 _LENGTH_SLACK = {"flac": 0.001, "aiff": 0.25, "ogg": 0.25, "mov": 0.25, "mp3": 0.25}
@@ -53,8 +56,7 @@ class Decoder:
             seconds = 0.0
             for frame in self._gather(reader, container, stream):
                 seconds += frame.samples / frame.sample_rate
-                planes = frame.to_ndarray()
-                yield (planes.T if frame.format.is_planar else planes.reshape(frame.samples, -1)), frame.rate
+                yield _samples(frame), frame.rate
             if reader.seekable():
                 self._check_length(container, stream, seconds)
             elif not seconds and container.format.name.startswith("mov"):
@@ -83,10 +85,7 @@ class Decoder:
                     self._notes.append(f"skipped part {index + 1} of {len(readers)}, which cannot be read")
                     continue
                 if not index:
-                    # Ogg keeps its tags on the stream.
-                    self.tags = {
-                        name.lower(): text for name, text in (stream.metadata | container.metadata).items()
-                    }
+                    self.tags = _tags(container, stream)
                 with container:
                     yield reader, container, stream
                 reader.raise_failure()
@@ -163,9 +162,7 @@ def _open(reader: Reader, name: str) -> tuple[InputContainer, AudioStream]:
         raise AudioError(f"{name} is empty")
     options = _FILE_OPTIONS if reader.seekable() else _PIPE_OPTIONS
     try:
-        container = av.open(
-            reader, "r", container_options=options, metadata_errors="replace", buffer_size=BUFFER_BYTES
-        )
+        container = av.open(reader, "r", container_options=options, buffer_size=BUFFER_BYTES, **_ANY_TAGS)
     except av.FFmpegError as error:
         reader.raise_failure()
         raise AudioError(f"{name} is not audio in a known format, or its header is damaged") from error
@@ -175,6 +172,21 @@ def _open(reader: Reader, name: str) -> tuple[InputContainer, AudioStream]:
         reader.raise_failure()
         raise AudioError(f"{name} holds no audio that can be decoded")
     return container, stream
+
+
+def _tags(container: InputContainer, stream: AudioStream) -> dict[str, str]:
+    found = stream.metadata | container.metadata  # Ogg keeps its tags on the stream
+    return {
+        name.lower(): text.encode(errors="surrogateescape").decode(errors="replace")
+        for name, text in found.items()
+    }
+
+
+def _samples(frame: av.AudioFrame) -> Array:
+    if frame.format.name not in format_dtypes:  # 64-bit integers, of which PyAV makes no array
+        (frame,) = av.AudioResampler("flt").resample(frame)
+    planes = frame.to_ndarray()
+    return planes.T if frame.format.is_planar else planes.reshape(frame.samples, -1)
 
 
 def _codec(reader: Reader, stream: AudioStream) -> AudioCodecContext:

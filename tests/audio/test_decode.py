@@ -8,6 +8,7 @@ import av
 import numpy as np
 import pytest
 import soundfile
+from scipy.io import wavfile
 
 from fastaeg.audio.decode import audio_hash
 from fastaeg.audio.source import AudioSource, load_audio
@@ -107,6 +108,13 @@ def test_wav_equals_libsndfile(tmp_path, rng, subtype, endian):
     soundfile.write(path, rng.uniform(-1, 1, (5000, 2)), 8000, subtype, endian)
     for audio in (path, Pipe(path.read_bytes())):
         np.testing.assert_allclose(load_audio(audio, mono=False)[0], soundfile.read(path)[0], atol=1e-7)
+
+
+@pytest.mark.parametrize("channels", [1, 2, 11])
+def test_64_bit_integers(tmp_path, rng, channels):
+    samples = rng.uniform(-1, 1, (300_000, channels))
+    wavfile.write(tmp_path / "a.wav", 8000, (samples * 2.0**63).astype(np.int64))
+    np.testing.assert_allclose(load_audio(tmp_path / "a.wav", mono=False)[0], samples, atol=1e-7)
 
 
 @pytest.mark.parametrize(("suffix", "channels"), [("wav", 64), ("flac", 8), ("ogg", 12)])
