@@ -110,7 +110,7 @@ class FastaegPlugin(BeetsPlugin):
         paths = [os.fsdecode(item.path) for item in waiting]
         for item, found in zip(waiting, batch(partial(_analyse, self._model, force), paths), strict=True):
             if isinstance(found, AudioError):
-                self._log.warning("fastaeg: {}", str(found))
+                self._log.warning("{}", str(found))
                 continue
             self._log.debug("{}: {}", item, found)
             item.update(found)

@@ -13,7 +13,7 @@ import numpy as np
 
 from fastaeg.arrays import Array
 from fastaeg.atomic import replacing
-from fastaeg.errors import ModelFileError
+from fastaeg.errors import InputError, ModelFileError
 
 FORMAT_VERSION = 1
 MAX_BYTES = 512 << 20
@@ -60,11 +60,17 @@ class State(NamedTuple):
         return digest.hexdigest()[:16]
 
 
+def _plain(value: object) -> object:
+    if not isinstance(value, np.generic | np.ndarray):
+        raise InputError(f"a model's card holds text, numbers, lists and dicts, not {type(value).__name__}")
+    return value.tolist()
+
+
 def write(path: str | os.PathLike[str], kind: str, state: State) -> None:
     """Write atomically. The same state always gives the same bytes."""
     header = {"format": "fastaeg", "version": FORMAT_VERSION, "kind": kind, "settings": state.settings}
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, indent=1))
+        archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, indent=1, default=_plain))
         for name, values in state.arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
                 np.save(member, np.ascontiguousarray(values), allow_pickle=False)

@@ -110,6 +110,11 @@ class GaussianMixture(mixture.GaussianMixture):  # type: ignore[misc]
             raise InputError(f"forget must lie between 0 and 1; got {forget!r}.")
         if not hasattr(self, "means_"):
             return self.fit(X, y, sample_weight)
+        if forget < 1 and not hasattr(self, "weight_seen_"):
+            raise InputError(
+                "This model was set by hand, so partial_fit cannot weigh it against the batch. "
+                "Set weight_seen_ to the number of rows that it stands for."
+            )
         rows, weight = self._training_rows(X, sample_weight, reset=False)
         now, seen = self._parameters(rows.x), getattr(self, "weight_seen_", 0.0) * (1 - forget)
         bound, batch = gmm.expect(rows, now, self.reg_covar)

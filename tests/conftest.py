@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from fastaeg import parallel
+
 
 @pytest.fixture(scope="session")
 def data():
@@ -15,6 +17,13 @@ def data():
     if not folder:
         pytest.skip("FASTAEG_DATA is not set")
     return Path(folder).resolve()
+
+
+@pytest.fixture(autouse=True)
+def _undo_the_commands_settings():
+    yield
+    parallel._may_fork = False
+    parallel.set_num_threads(None)
 
 
 @pytest.fixture
@@ -30,7 +39,6 @@ def examples():
 @pytest.fixture
 def run(capsys):
     """Run the command in this process, and return its exit status, stdout and stderr."""
-    from fastaeg import set_num_threads
     from fastaeg.cli import main
 
     def call(*arguments):
@@ -38,8 +46,7 @@ def run(capsys):
             main(list(map(str, arguments)))
         return stop.value.code, *capsys.readouterr()
 
-    yield call
-    set_num_threads(None)
+    return call
 
 
 @pytest.fixture

@@ -267,3 +267,13 @@ def test_threads_and_forks_change_nothing(rng):
         parallel.set_num_threads(None)
     for result in results:
         assert_array_equal(result, expected)
+
+
+def test_partial_fit_does_not_wipe_a_model_that_was_set_by_hand(rng):
+    model = GaussianMixture(2, covariance_type="diag")
+    model.weights_, model.means_ = np.array([0.5, 0.5]), np.array([[-5.0], [5.0]])
+    model.precisions_cholesky_ = np.ones((2, 1))
+    with pytest.raises(ValueError, match="weight_seen_"):
+        model.partial_fit([[5.0]])
+    model.weight_seen_ = 8
+    np.testing.assert_allclose(model.partial_fit([[5.0]]).weights_, [4 / 9, 5 / 9])

@@ -40,7 +40,7 @@ def main() -> None:
             for clips in (rated, sorted_by_mood)
         )
         first, second = (planar.collapse(theta, model.aeg_.components()) for theta in thetas)
-        first[:2] += model.encoder_.offset[:, None]
+        first[:2] += model.offset_[:, None]
         columns[name] = on_musifeast(first) | {"4Q macro recall": str(score(moods, second)["macro recall"])}
     columns["constant"] = on_musifeast(
         baselines.constant(ratings_of(musifeast("train"))).repeat(len(rated), axis=1)

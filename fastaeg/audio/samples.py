@@ -1,5 +1,6 @@
 """What counts as audio: float32 samples shaped (n, channels), with full scale at 1."""
 
+import os
 from numbers import Real
 
 import numpy as np
@@ -34,6 +35,8 @@ def as_columns(array: ArrayLike, name: str) -> Array:
         values = np.asarray(array)
     except ValueError as error:
         raise AudioError(f"{name} is not a rectangular array of samples") from error
+    if values.dtype.kind in "UO" and values.size and isinstance(values.flat[0], str | os.PathLike):
+        raise AudioError("expected one audio, but got a list of paths; call this once for each")
     # 64-bit integers are what a list of ints becomes, and their full scale is anyone's guess.
     if values.dtype.kind != "f" and (values.dtype.kind not in "iu" or values.itemsize > 4):
         raise AudioError(f"{name} must hold floats or 8-, 16- or 32-bit integers, not {values.dtype}")

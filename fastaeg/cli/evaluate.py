@@ -78,7 +78,7 @@ def evaluate(
     )
     ratings = read_ratings(tables, scale=limits, columns=options.parse_columns(columns), group=group)
     split(ratings, folds)
-    found = study.gather(model, ratings, audio, features, background, report)
+    found = study.gather(model, ratings, audio, features, background, options.parse_columns(columns), report)
     result = validate_steps(
         model,
         found.clips,
@@ -88,6 +88,10 @@ def evaluate(
         table=found.feature_names is not None,
         progress=progress,
     )
+    if model.encoder == "learned" and 0 < ratings.censored.sum() < len(ratings):
+        report.say(
+            "Rated clips are scored after their offset from the quadrants' zero, which predict leaves out"
+        )
     if predictions:
         writer = RowWriter(style, ("clip", "fold", *EMOTION_COLUMNS), {"clip": result.clips})
         for clip, fold, mean, covariance in zip(

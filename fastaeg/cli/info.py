@@ -36,6 +36,7 @@ def _model_facts(model: str) -> dict[str, object]:
 
     loaded = load_model(model)
     inputs = loaded.encoder_.inputs.state().settings
+    inputs |= {"columns": len(inputs["columns"])} if "columns" in inputs else {}
     return {
         "encoder": f"{loaded.encoder}, on {', '.join(f'{name} {value}' for name, value in inputs.items())}",
         "latent classes": loaded.encoder_.n_components,

@@ -1,7 +1,10 @@
 """`fastaeg predict`."""
 
+import os
+import signal
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -79,24 +82,47 @@ def predict(
     warm_up = None if STDIN in names else lambda: loaded.emotion_of(loaded.encoder_.warm_up())
     results = zip(names, batch(all_rows, names, warm_up=warm_up), strict=True)
     failed, drawn = False, []
-    for name, (rows, notes) in report.progress(results, len(names), "Predicting", prints_rows=True):
-        for row in rows:
-            writer.write(row)
-            if row["status"] == "error":
-                failed = True
-                report.fail(row["message"])
-            elif plot is not None and row["status"] == "ok":
-                drawn.append(row)
-        report.warn(name, notes)
-    if plot is not None:
-        draw(drawn, limits or (-1, 1), plot)
+    with _ending_on_interrupt() if names == [STDIN] and not sys.stdin.buffer.seekable() else nullcontext():
+        for name, (rows, notes) in report.progress(results, len(names), "Predicting", prints_rows=True):
+            for row in rows:
+                writer.write(row)
+                if row["status"] == "error":
+                    failed = True
+                    report.fail(row["message"])
+                elif plot is not None and row["status"] == "ok":
+                    drawn.append(row)
+            report.warn(name, notes)
+        if plot is not None:
+            draw(drawn, limits or (-1, 1), plot)
     raise typer.Exit(int(failed))
+
+
+@contextmanager
+def _ending_on_interrupt() -> Iterator[None]:
+    """Ctrl-C is how a recording ends, so the first one only closes the pipe, and takes effect after the block."""
+
+    def close_pipe(*_: object) -> None:
+        signal.signal(signal.SIGINT, before)
+        with Path(os.devnull).open("rb") as nothing:
+            os.dup2(nothing.fileno(), sys.stdin.fileno())
+
+    before = signal.signal(signal.SIGINT, close_pipe)
+    try:
+        yield
+    finally:
+        interrupted = signal.signal(signal.SIGINT, before) is not close_pipe
+    if interrupted:
+        raise KeyboardInterrupt
 
 
 def audio_names(paths: list[str]) -> list[str]:
     """Return the files named, and the audio files in the folders named."""
     from fastaeg.audio.files import find_audio
 
+    if paths.count(STDIN) > 1:
+        raise InputError(f"{STDIN} is given twice, but a pipe can be read only once")
+    if "" in paths:
+        raise InputError("a path is empty; write . for the current folder")
     names = [name for path in paths for name in ([path] if path == STDIN else map(str, find_audio([path])))]
     if not names:
         raise InputError(f"there are no audio files in {', '.join(paths)}")
@@ -143,15 +169,14 @@ def _print_table(
     """Predict from tables of features, whose columns are found by name."""
     from fastaeg.studies.feature_tables import read_features
 
-    wanted = model.feature_names()
+    model.feature_names()  # refuses a model of audio before any table is read
     found: list[tuple[str, Emotion]] = []
     for path in paths:
         clips, columns, values = read_features(path)
-        if missing := [name for name in wanted if name not in columns]:
-            raise InputError(f"{path} has no column {missing[0]!r}, which the model was trained on")
-        found += zip(
-            clips, model.predict_features(values[:, [columns.index(name) for name in wanted]]), strict=True
-        )
+        try:
+            found += zip(clips, model.predict_features(values, columns), strict=True)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
     writer = RowWriter(style, ("clip", *EMOTION_COLUMNS), {"clip": [clip for clip, _ in found]})
     for clip, emotion in found:
         writer.write({"clip": clip, **emotion_cells(emotion, scale)})

@@ -20,11 +20,10 @@ from fastaeg.cli.options import (
     parse_scale,
 )
 from fastaeg.cli.terminal import Reporter
-from fastaeg.errors import InputError, TableError
+from fastaeg.errors import InputError
 
 if TYPE_CHECKING:
     from fastaeg.library.library import Library
-    from fastaeg.library.listeners import Rating
 
 Scale = tuple[float, float] | None
 
@@ -74,7 +73,9 @@ def rate(
         report.say(f"Withdrew {name}'s rating of {file}")
         return
     if table is not None:
-        ratings = _read_table(table, audio or table.parent, listener, limits, parse_columns(columns))
+        from fastaeg.cli.rate_table import read_listener_table
+
+        ratings = read_listener_table(table, audio or table.parent, listener, limits, parse_columns(columns))
     else:
         assert valence is not None and arousal is not None
         ratings = [
@@ -112,65 +113,3 @@ def _export(library: "Library", listener: str | None, target: str) -> None:
     # With the byte-order mark, spreadsheets read the names as UTF-8.
     with replacing(target) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
         write_csv(ratings, file)
-
-
-def _read_table(
-    table: Path, folder: Path, listener: str | None, scale: Scale, columns: dict[str, str]
-) -> list["Rating"]:
-    from fastaeg.library.listeners import DEFAULT_LISTENER, HASH, Rating, key_of
-    from fastaeg.studies.rating_tables import read_ratings
-
-    hints = None if "clip" in columns else _paths_by_hash(table, columns)
-    if hints is not None:
-        # A table of hashes was written by fastaeg, so its scale is in no doubt.
-        columns, scale = columns | {"clip": "hash"}, scale or (-1.0, 1.0)
-    read = read_ratings(table, scale=scale, columns=columns)
-    if read.censored.any() or read.sds.any() or (read.counts != 1).any():
-        raise TableError(f"{table} holds quadrants or means of many ratings, not a listener's own ratings")
-    own = DEFAULT_LISTENER if listener is None else listener
-    names = [name or own for name in read.listeners or [own] * len(read.values)]
-    rows = [row for row, name in enumerate(names) if listener is None or key_of(name) == key_of(listener)]
-    if not rows:
-        raise TableError(
-            f"{table} has no rating by {listener!r}; without --listener, all its rows are stored"
-        )
-    origins = {read.clips[i]: read.origins[i] if read.origins else "" for i in read.clip_index[rows]}
-    identities: dict[str, tuple[str | None, str | None]]
-    if hints is None:
-        paths = _find_files({clip: at for clip, at in origins.items() if not HASH.fullmatch(clip)}, folder)
-        # A file may be named like a hash.
-        paths |= {clip: str(folder / clip) for clip in origins.keys() - paths if (folder / clip).is_file()}
-        identities = {clip: (paths[clip], None) if clip in paths else (None, clip) for clip in origins}
-    else:
-        identities = {c: (str((folder / hints[c]).absolute()) if hints.get(c) else None, c) for c in origins}
-    return [
-        Rating(names[row], valence, arousal, *identities[read.clips[read.clip_index[row]]])
-        for row, (valence, arousal) in zip(rows, read.values[rows].tolist(), strict=True)
-    ]
-
-
-def _paths_by_hash(table: Path, named: dict[str, str]) -> dict[str, str] | None:
-    """Each row's hash and path, if the column "hash" identifies every row's audio."""
-    from fastaeg.library.listeners import HASH
-    from fastaeg.studies.columns import Columns
-    from fastaeg.studies.table import clean_text
-
-    opened = Columns(table, ("clip", "valence", "arousal", "listener"), named | {"hash": "hash"})
-    if "hash" not in opened.named:
-        return None
-    hashes, paths = opened.require("hash"), opened.find("clip")
-    found = {
-        clean_text(cells[hashes]): "" if paths is None else clean_text(cells[paths])
-        for _, cells in opened.table.rows()
-    }
-    return found if paths is None or all(map(HASH.fullmatch, found)) else None
-
-
-def _find_files(origins: dict[str, str], folder: Path) -> dict[str, str]:
-    """Each clip's file: its path as it stands, else the closest name below `folder`."""
-    from fastaeg.studies.clips import match_files
-
-    paths = {clip: str(folder / clip) for clip in origins if (folder / clip).is_file()}
-    if rest := [clip for clip in origins if clip not in paths]:
-        paths |= zip(rest, map(str, match_files(rest, folder, [origins[clip] for clip in rest])), strict=True)
-    return paths

@@ -1,6 +1,5 @@
 """`fastaeg scan`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -20,7 +19,7 @@ from fastaeg.errors import InputError
 
 
 def scan(
-    paths: Annotated[list[Path], typer.Argument(metavar="DIR...", readable=False, help="Folders or files.")],
+    paths: Annotated[list[str], typer.Argument(metavar="DIR...", help="Folders or files.")],
     retry_failed: Annotated[
         bool, typer.Option("--retry-failed", help="Read again the files that failed before.")
     ] = False,

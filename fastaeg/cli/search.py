@@ -1,6 +1,7 @@
 """`fastaeg search`."""
 
 import io
+import os
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -76,6 +77,11 @@ def search(
     opened = Library(library, listeners_model(model, listener, library, report))
     tracks = opened.search(mood, like=like, to=_destination(to), n=n)
     check_found(tracks, opened, report)
+    if absent := [track.path for track in tracks if not os.path.exists(track.path)]:  # noqa: PTH110 - never raises
+        report.say(
+            f"warning: files that are deleted or on an unmounted drive: {len(absent)}, such as {absent[0]}. "
+            "`fastaeg scan DIR --prune` drops deleted ones"
+        )
     if output is not None:
         with replacing(output) as draft:
             draft.write_bytes(m3u8(tracks, output.parent).encode())

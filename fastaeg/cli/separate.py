@@ -33,7 +33,7 @@ def separate(
     from fastaeg.audio.separation.wav import write_stems
     from fastaeg.audio.source import AudioSource
 
-    report, plan = Reporter(quiet, threads), _plan(audio_names(paths), output)
+    report, plan = Reporter(quiet, threads), _plan(_songs(paths, output), output)
     _check(plan, output, force)
     output.mkdir(parents=True, exist_ok=True)
     texts = {stem: [str(pair[side]) for pair in plan.values()] for side, stem in enumerate(_STEMS)}
@@ -55,6 +55,20 @@ def separate(
         notes = "; ".join(source.notes)
         writer.write({"path": name, "status": "ok", "seconds": source.seconds, **written, "message": notes})
     raise typer.Exit(int(failed))
+
+
+def _songs(paths: list[str], folder: Path) -> list[str]:
+    """The inputs, without the stems that an earlier run left in `folder`, unless they are named."""
+    endings, named = tuple(f".{part}.wav" for part in _STEMS), set(map(Path, paths))
+    found = audio_names(paths)
+    songs = [
+        name
+        for name in found
+        if Path(name) in named
+        or not name.endswith(endings)
+        or _identity(Path(name).parent) != _identity(folder)
+    ]
+    return songs or found
 
 
 def _plan(names: list[str], folder: Path) -> dict[str, list[Path]]:

@@ -91,18 +91,23 @@ def gather(
     audio: Path | None,
     features: Path | None,
     background: Path | None,
+    named: dict[str, str],
     report: Reporter,
 ) -> Study:
-    """Find and analyse what the ratings are about. Clips that cannot be used are reported and left out."""
+    """Find and analyse what the ratings are about. Clips that cannot be used are reported and left out.
+
+    `named` is what --columns said of the ratings.
+    """
     from fastaeg.audio.source import AudioSource
     from fastaeg.cli.predict import audio_names
     from fastaeg.emotion.inputs import table_steps
     from fastaeg.studies.clips import match_files, match_rows
+    from fastaeg.studies.columns import holds_answers
     from fastaeg.studies.feature_tables import read_features
 
     if features is not None and audio is None and background is None:
         names, columns, values = read_features(features)
-        if answers := [name for name in columns if name.lower().startswith(("valence", "arousal"))]:
+        if answers := [name for name in columns if holds_answers(name, named)]:
             raise InputError(
                 f"{features} has the column {answers[0]!r}, which looks like a rating; remove or rename it"
             )
@@ -158,7 +163,8 @@ def gather_labelled(
     sources = [AudioSource(path) for path in match_files(table.clips, audio, table.origins)]
     songs = usable(sources, extract(sources), report)
     names = [table.clips[index] for index in songs]
-    return LabelledStudy(names, labelling.take(list(songs)), list(songs.values()), len(songs) == len(sources))
+    labelling = labelling.take(list(songs)).with_copies_grouped(list(songs.values()))
+    return LabelledStudy(names, labelling, list(songs.values()), len(songs) == len(sources))
 
 
 def usable(

@@ -1,7 +1,6 @@
 """`fastaeg tag`."""
 
 from collections import Counter
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -23,7 +22,7 @@ from fastaeg.errors import InputError
 
 
 def tag(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", readable=False, help="Folders or files.")],
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Folders or files.")],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would change.")] = False,
     remove: Annotated[bool, typer.Option("--remove", help="Remove fastaeg's tags instead.")] = False,
     style: FormatOption = Format.table,

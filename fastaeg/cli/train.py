@@ -63,7 +63,9 @@ def train(
         ratings = read_ratings(
             tables, scale=options.parse_scale(scale), columns=options.parse_columns(columns), group=group
         )
-        found = study.gather(model, ratings, audio, features, background, report)
+        found = study.gather(
+            model, ratings, audio, features, background, options.parse_columns(columns), report
+        )
         if found.feature_names is None:
             model.fit_steps(found.clips, found.ratings, found.background)
         else:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from fastaeg.archive import State
 from fastaeg.arrays import Array
 from fastaeg.emotion import adaptation
-from fastaeg.emotion.ratings import Ratings, number_names
+from fastaeg.emotion.ratings import Ratings, number_names, valence_first
 from fastaeg.errors import InputError
 from fastaeg.kernels import gaussians
 from fastaeg.kernels.adaptation import normalise
@@ -61,7 +61,7 @@ def _as_personal(theta: ArrayLike, ratings: ArrayLike, n_components: int) -> tup
     """Return checked copies of one listener's ratings, (n, 2), and their rows of theta."""
     try:
         rows = np.array(theta, np.float64, order="C", ndmin=2)
-        points = np.array(ratings, np.float64, order="C", ndmin=2)
+        points = np.array(valence_first(ratings), np.float64, order="C", ndmin=2)
     except (TypeError, ValueError):
         pass
     else:

@@ -85,7 +85,8 @@ class MoodClassifier:
         sources = sources_of(audios, sample_rate)
         labelling = Labelling.of(labels, groups, len(sources))
         self.folds_of(labelling)
-        return self.fit_songs(require_all(sources, extract(sources)), labelling)
+        songs = require_all(sources, extract(sources))
+        return self.fit_songs(songs, labelling.with_copies_grouped(songs))
 
     def folds_of(self, labelling: Labelling) -> Array:
         """Return each song's fold for choosing parameters, or say why the songs are too few."""

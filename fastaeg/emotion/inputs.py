@@ -1,5 +1,6 @@
 """What an encoder reads: the paper's frame features, the longer-term descriptors, or a user's own table."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Protocol, Self
 
@@ -95,12 +96,12 @@ class TableInputs:
     def fit(cls, rows: Array, columns: Sequence[str] | None) -> Self:
         if columns is not None and len(columns) != rows.shape[1]:
             raise InputError(f"{len(columns)} names were given for {rows.shape[1]} features")
+        names = [str(name) for name in (range(rows.shape[1]) if columns is None else columns)]
+        _require_once(names, names)
         present = np.ma.masked_invalid(rows)
         centre, scale = present.mean(axis=0).filled(0), present.std(axis=0).filled(0)
         scale[scale <= 1e-12 * abs(centre)] = 1
-        return cls(
-            [str(name) for name in (range(len(centre)) if columns is None else columns)], centre, scale
-        )
+        return cls(names, centre, scale)
 
     def start(self) -> Analysis:
         raise InputError(
@@ -123,6 +124,35 @@ class TableInputs:
         return cls(
             columns, state.array("centre", len(columns)), state.array("scale", len(columns), positive=True)
         )
+
+
+def column_names(table: ArrayLike) -> Sequence[str] | None:
+    """The names of a DataFrame's columns, unless they are only numbered."""
+    names = list(getattr(table, "columns", ()))
+    return None if names == list(range(len(names))) else list(map(str, names))
+
+
+def _require_once(wanted: Sequence[str], given: Sequence[str]) -> None:
+    counts = Counter(given)
+    for name in wanted:
+        if not counts[name]:
+            raise InputError(f"the features have no column {name!r}, which the model was trained on")
+        if counts[name] > 1:
+            raise InputError(
+                f"the features have {counts[name]} columns named {name!r}; rename or remove some"
+            )
+
+
+def columns_of(table: ArrayLike, names: Sequence[str] | None, wanted: Sequence[str]) -> ArrayLike:
+    """Pick the `wanted` columns by name. If either side has no names, the order is what counts."""
+    given = [] if names is None else list(map(str, names))
+    if not given or (list(wanted) == list(map(str, range(len(wanted)))) and not set(wanted) <= set(given)):
+        return table
+    _require_once(wanted, given)
+    if np.shape(table)[1:] != (len(given),):
+        raise InputError(f"{len(given)} names were given for features of shape {np.shape(table)}")
+    positions = {name: position for position, name in enumerate(given)}
+    return np.asarray(table)[:, [positions[name] for name in wanted]]
 
 
 def table_steps(table: ArrayLike) -> list[Steps]:

@@ -1,11 +1,12 @@
 """Class labels of songs, checked, and their division into folds."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from fastaeg.arrays import Array
+from fastaeg.emotion.copies import joined_groups
 from fastaeg.errors import InputError
 
 Label: TypeAlias = str | int
@@ -50,6 +51,9 @@ class Labelling(NamedTuple):
 
     def take(self, songs: Array | list[int]) -> "Labelling":
         return Labelling(self.classes, self.numbers[songs], self.groups[songs])
+
+    def with_copies_grouped(self, songs: Sequence[Array]) -> "Labelling":
+        return self._replace(groups=joined_groups(songs, self.groups))
 
     def require(self, fewest: int, purpose: str) -> int:
         """Return how many groups the rarest class has, or name every class with fewer than `fewest`."""

@@ -17,8 +17,17 @@ from fastaeg.audio.source import Audio, AudioSource
 from fastaeg.audio.steps import Steps, join
 from fastaeg.emotion.acoustic import TRAINING_FRAMES, AcousticClasses
 from fastaeg.emotion.aeg import AEG, as_ratings
+from fastaeg.emotion.copies import with_copies_grouped
 from fastaeg.emotion.encoder import Encoder, check_span_length, extract, tallies, theta_of
-from fastaeg.emotion.inputs import DescriptorInputs, FrameInputs, Inputs, TableInputs, table_steps
+from fastaeg.emotion.inputs import (
+    DescriptorInputs,
+    FrameInputs,
+    Inputs,
+    TableInputs,
+    column_names,
+    columns_of,
+    table_steps,
+)
 from fastaeg.emotion.learned import LearnedClasses, style_count
 from fastaeg.emotion.ratings import Ratings
 from fastaeg.emotion.result import Emotion, Span
@@ -64,6 +73,8 @@ class EmotionModel:
     ) -> None:
         if n_components is not None and (not isinstance(n_components, int | np.integer) or n_components < 1):
             raise InputError(f"n_components must be a whole number, 1 or more; got {n_components!r}")
+        if not isinstance(random_state, int | np.integer | None):
+            raise InputError(f"random_state must be a whole number or None, got {random_state!r}")
         if encoder not in ("learned", "paper"):
             raise InputError(f"encoder must be 'learned' or 'paper', got {encoder!r}")
         if encoder == "learned":
@@ -76,6 +87,11 @@ class EmotionModel:
         self.annotation_prior, self.random_state = annotation_prior, random_state
         self._audio_inputs = FrameInputs(frame_features) if encoder == "paper" else DescriptorInputs()
         self.card: dict[str, Any] = {}
+
+    @property
+    def offset_(self) -> Array:
+        """What to add to (valence, arousal) to reach the zero of the rated study, if quadrants set the model's."""
+        return self._encoder().offset
 
     def fit(
         self,
@@ -99,15 +115,21 @@ class EmotionModel:
     def fit_features(
         self, features: ArrayLike, ratings: Ratings | ArrayLike, names: Sequence[str] | None = None
     ) -> Self:
-        """Learn from your own features, (clips, columns), in place of audio. NaN marks a missing value."""
+        """Learn from your own features, (clips, columns), in place of audio. NaN marks a missing value.
+
+        `names` are the columns', by default those of a DataFrame.
+        """
         clips = table_steps(features)
-        inputs = TableInputs.fit(join(clips).rows, names)
+        inputs = TableInputs.fit(join(clips).rows, column_names(features) if names is None else names)
         return self._fit(inputs, clips, as_ratings(ratings, None, len(clips), "features"), ())
 
-    def predict_features(self, features: ArrayLike) -> list[Emotion]:
-        """Return the emotion of each row of features, for a model from `fit_features`."""
-        self.feature_names()
-        return [self.emotion_of(theta) for theta in self.theta_of_steps(table_steps(features))]
+    def predict_features(self, features: ArrayLike, names: Sequence[str] | None = None) -> list[Emotion]:
+        """Return the emotion of each row of features, for a model from `fit_features`.
+
+        If the model's columns and these both have names, as a DataFrame's do, they are matched by name.
+        """
+        table = columns_of(features, column_names(features) if names is None else names, self.feature_names())
+        return [self.emotion_of(theta) for theta in self.theta_of_steps(table_steps(table))]
 
     def feature_names(self) -> tuple[str, ...]:
         """Return the names of the columns that `predict_features` takes."""
@@ -139,6 +161,7 @@ class EmotionModel:
         if not len(ratings):
             raise InputError("there are no ratings to learn from")
         self.card = {}  # it described another fit
+        ratings = with_copies_grouped(ratings, clips)
         aeg, unrated = (
             AEG(annotation_prior=self.annotation_prior),
             [inputs.prepare(clip.rows) for clip in background],
@@ -199,22 +222,23 @@ class EmotionModel:
     def personalize(
         self,
         audios: Sequence[Audio],
-        ratings: ArrayLike,
+        ratings: Ratings | ArrayLike,
         *,
         method: str = "auto",
         sample_rate: int | None = None,
     ) -> Self:
         """Return a new model that hears as one listener does, from their ratings, (n, 2), of n audios.
 
-        `method` is that of `AEG.adapt`. Personalising the result again equals one call with all the ratings.
+        With a `Ratings`, there is one audio for each of its clips. `method` is that of `AEG.adapt`.
+        Personalising the result again equals one call with all the ratings.
         """
         sources = sources_of(audios, sample_rate)
-        values = as_ratings(ratings, None, len(sources), "audios").values
-        encoder = self._encoder()
+        own, encoder = as_ratings(ratings, None, len(sources), "audios"), self._encoder()
+        if not own.are_individual:
+            raise InputError("personalize needs a listener's own ratings, not quadrants or means of many")
         thetas = require_all(sources, attempt_each(partial(theta_of, encoder), sources, encoder.warm_up))
-        return self.adapted(
-            np.reshape(thetas, (len(sources), self.encoder_.n_components)), values, method=method
-        )
+        rows = np.reshape(thetas, (len(sources), encoder.n_components))[own.clip_index]
+        return self.adapted(rows, own.values, method=method)
 
     def adapted(self, theta: ArrayLike, ratings: ArrayLike, *, method: str = "auto") -> Self:
         """`personalize`, for audio whose theta is known."""

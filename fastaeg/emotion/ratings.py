@@ -43,6 +43,13 @@ def number_names(names: Sequence[str]) -> tuple[tuple[str, ...], Array]:
     return tuple(positions), np.fromiter(map(positions.__getitem__, names), np.intp, len(names))
 
 
+def valence_first(pairs: ArrayLike) -> ArrayLike:
+    """Exchange the columns of a DataFrame whose names say that arousal comes first."""
+    names = [str(name).lower() for name in getattr(pairs, "columns", ())]
+    exchanged = len(names) == 2 and "arousal" in names[0] and "valence" in names[1]
+    return np.asarray(pairs)[:, ::-1] if exchanged else pairs
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Ratings:
     """One row for each thing a study said. Build it with `read_ratings` or a `from_` method.
@@ -158,6 +165,10 @@ class Ratings:
     def n_clips(self) -> int:
         return len(self.clips)
 
+    @property
+    def are_individual(self) -> bool:
+        return not (self.censored.any() or self.sds.any() or (self.counts != 1).any())
+
     def take_rows(self, rows: ArrayLike) -> "Ratings":
         """The rows picked by a mask or by indices. The clip list stays, so some clips may have no row."""
         rows = _positions(rows, len(self), "rows")
@@ -238,7 +249,7 @@ def _floats(values: ArrayLike, name: str) -> Array:
 
 
 def _pairs(values: ArrayLike, name: str, low: float, high: float) -> Array:
-    pairs = _floats(values, name)
+    pairs = _floats(valence_first(values), name)
     pairs = pairs.reshape(0, 2) if pairs.shape == (0,) else pairs
     if pairs.ndim != 2 or pairs.shape[1] != 2:
         raise InputError(f"{name} must have shape (n, 2), valence first, got {pairs.shape}")

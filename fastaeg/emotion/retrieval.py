@@ -46,6 +46,8 @@ def search(
         raise InputError(f"method must be gaussian or folding_in, got {method!r}")
     if not isinstance(n, int | np.integer) or n < 1:
         raise InputError(f"n must be a whole number, 1 or more; got {n!r}")
+    if not isinstance(aeg, AEG):
+        raise InputError(f"aeg must be an AEG, such as a model's aeg_; got {type(aeg).__name__}")
     components = aeg.components()
     count = components.shape[1]
     target, example = _read_query(query, components)

@@ -6,8 +6,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from fastaeg.errors import InputError
 from fastaeg.library.analysis import Reading, Stamp
 from fastaeg.library.thetas import EncoderKey, Thetas
+
+_BELOW = "path = ? OR (path >= ? AND path < ?)"
 
 
 class File(NamedTuple):
@@ -30,11 +33,22 @@ class Record(NamedTuple):
     analysed: bool
 
 
-def canonical(path: str | os.PathLike[str]) -> str:
-    """One spelling for a path. A link to a file keeps its own name."""
-    given = Path(path)
-    whole = os.path.isdir(given)  # noqa: PTH112 - never raises
-    return os.path.realpath(given) if whole else str(Path(os.path.realpath(given.parent), given.name))
+def canonical(db: sqlite3.Connection, path: str | os.PathLike[str]) -> str:
+    """One spelling for a path: without links to folders, unless a scan came to its files through them."""
+    if not os.fspath(path):
+        raise InputError("a path is empty; write . for the current folder")
+    given, whole = Path(path), os.path.isdir(path)  # noqa: PTH112 - never raises
+    real = os.path.realpath(given) if whole else str(Path(os.path.realpath(given.parent), given.name))
+    linked = os.path.abspath(given)  # noqa: PTH100 - resolve() would follow the links
+    is_alias = linked != real and os.path.realpath(linked) == os.path.realpath(real)
+    if is_alias and db.execute(f"SELECT 1 FROM files WHERE {_BELOW}", _span(linked)).fetchone():
+        return linked
+    return real
+
+
+def _span(root: str) -> tuple[bytes, bytes, bytes]:
+    folder = os.fsencode(root.rstrip(os.sep) + os.sep)
+    return os.fsencode(root), folder, folder[:-1] + bytes([folder[-1] + 1])
 
 
 def volume_of(path: str | os.PathLike[str]) -> str:
@@ -51,13 +65,11 @@ def describe(path: str, status: os.stat_result, volumes: dict[int, str]) -> File
 
 def records(thetas: Thetas, db: sqlite3.Connection, root: str) -> Iterator[tuple[str, Record]]:
     """Yield the known files at or below `root`."""
-    folder = os.fsencode(root.rstrip(os.sep) + os.sep)
     rows = db.execute(
-        """SELECT path, size, mtime, ctime, volume, cohort, hash, status, message, slot IS NOT NULL
+        f"""SELECT path, size, mtime, ctime, volume, cohort, hash, status, message, slot IS NOT NULL
         FROM files LEFT JOIN tracks ON id = files.track
-        LEFT JOIN slots ON slots.track = files.track AND encoder = ?
-        WHERE path = ? OR (path >= ? AND path < ?)""",
-        (thetas.id, os.fsencode(root), folder, folder[:-1] + bytes([folder[-1] + 1])),
+        LEFT JOIN slots ON slots.track = files.track AND encoder = ? WHERE {_BELOW}""",
+        (thetas.id, *_span(root)),
     )
     for row in rows:
         yield os.fsdecode(row[0]), Record(Stamp(*row[1:4]), *row[4:])
@@ -78,6 +90,17 @@ def resembles_known(db: sqlite3.Connection, stamp: Stamp) -> bool:
     """Whether a known file has this size and time, as after a move."""
     query = "SELECT 1 FROM files WHERE size = ? AND mtime = ?"
     return db.execute(query, (stamp.size, stamp.mtime)).fetchone() is not None
+
+
+def copies_on_drive(db: sqlite3.Connection, path: str, home: bytes) -> list[str]:
+    """Other paths of this file's audio that are certain to be on its drive. See `drives.is_mounted` for `home`."""
+    # A copy on another drive has another change time, while renaming a folder keeps those of its files.
+    rows = db.execute(
+        """SELECT other.path FROM files AS this JOIN files AS other USING (track, volume)
+        WHERE this.path = ? AND other.path != this.path AND (volume = ? OR other.ctime = this.ctime)""",
+        (os.fsencode(path), home),
+    )
+    return [os.fsdecode(other) for (other,) in rows]
 
 
 def paths_of(db: sqlite3.Connection, audio_hash: str) -> list[str]:
@@ -122,7 +145,16 @@ def restamp(db: sqlite3.Connection, changes: Iterable[tuple[str, Stamp, Stamp]])
 
 
 def drop_files(db: sqlite3.Connection, paths: Iterable[str]) -> None:
-    db.executemany("DELETE FROM files WHERE path = ?", ((os.fsencode(path),) for path in paths))
+    """A rating keeps the last path of its audio, by which it can be withdrawn."""
+    rows = [(os.fsencode(path),) for path in paths]
+    rated = db.execute(
+        "SELECT DISTINCT files.path, hash FROM ratings JOIN tracks USING (hash) JOIN files ON track = id"
+    )
+    dropped = set(rows)
+    db.executemany(
+        "UPDATE ratings SET path = ? WHERE hash = ?", [pair for pair in rated if pair[:1] in dropped]
+    )
+    db.executemany("DELETE FROM files WHERE path = ?", rows)
 
 
 def drop_unused_tracks(db: sqlite3.Connection) -> None:

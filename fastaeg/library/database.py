@@ -44,7 +44,7 @@ _SCHEMA = (
 
 def default_path() -> Path:
     if setting := os.environ.get("FASTAEG_LIBRARY"):
-        return Path(setting).expanduser()
+        return Path(setting)
     from platformdirs import user_data_path
 
     return user_data_path("fastaeg", appauthor=False) / "library.db"
@@ -54,7 +54,7 @@ class Database:
     """Each transaction has its own connection, so threads and processes can share one `Database`."""
 
     def __init__(self, path: str | os.PathLike[str] | None) -> None:
-        self.path = (default_path() if path is None else Path(path)).absolute()
+        self.path = (default_path() if path is None else Path(path)).expanduser().absolute()
         with self.reading():
             pass
 

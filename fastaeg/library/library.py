@@ -52,7 +52,7 @@ class Library:
     """
 
     def __init__(self, path: PathLike | None = None, model: EmotionModel | None = None) -> None:
-        self._database, self._model = Database(path), model
+        self._database, self._model = Database(path), _checked(model)
         self.path = self._database.path
 
     @cached_property
@@ -74,14 +74,15 @@ class Library:
         """
         map_files = map_files or partial(batch, warm_up=self.model.encoder_.warm_up)
         return Scan(self._database, self.model.encoder_, map_files, progress).run(
-            _roots(paths), retry_failed, prune
+            self._roots(paths), retry_failed, prune
         )
 
     def forget(self, paths: PathLike | Iterable[PathLike]) -> int:
         """Drop the files at or below `paths`, present or not, and return their number. Ratings stay."""
+        roots = self._roots(paths)
         with self._database.writing() as db:
             thetas = Thetas(db, self._key)
-            known = {path for root in _roots(paths) for path, _ in catalogue.records(thetas, db, root)}
+            known = {path for root in roots for path, _ in catalogue.records(thetas, db, root)}
             catalogue.drop_files(db, known)
             catalogue.drop_unused_tracks(db)
         return len(known)
@@ -101,7 +102,7 @@ class Library:
         """
         from fastaeg.library.tagging import Tagging
 
-        roots, model = _roots(paths), model or self.model
+        roots, model = self._roots(paths), _checked(model) or self.model
         if not (names := list(dict.fromkeys(map(str, find_audio(roots))))):
             raise InputError(f"there are no audio files in {', '.join(roots)}")
         problems = []
@@ -121,7 +122,7 @@ class Library:
     def tracks(self, *, model: EmotionModel | None = None) -> list[Track]:
         """Return every analysed file, by path; copies share a `hash`. `model` may be a personalised one."""
         with self._database.reading() as db:
-            return list(Collection(db, model or self.model).all())
+            return list(Collection(db, _checked(model) or self.model).all())
 
     def search(
         self,
@@ -140,7 +141,7 @@ class Library:
             raise InputError("search by one of these: mood words, valence and arousal, or a file like it")
         if not isinstance(n, int | np.integer) or n < 1:
             raise InputError(f"n must be a whole number, 1 or more; got {n!r}")
-        model, end = model or self.model, None if to is None else point_of(to)
+        model, end = _checked(model) or self.model, None if to is None else point_of(to)
         example = None if like is None else Library(self.path, model)._read([os.fspath(like)])[0][1]
         with self._database.reading() as db:
             collection = Collection(db, model)
@@ -180,7 +181,8 @@ class Library:
         found = identify_file(name).hash or name
         rated = [r for r in ratings if r.hash == found]
         if not rated and not Path(name).exists():
-            rated = [r for r in ratings if r.path == catalogue.canonical(name)]
+            last_path = self._roots(name)[0]
+            rated = [r for r in ratings if r.path == last_path]
         if not rated:
             raise InputError(f"{listener!r} has not rated {name}")
         if len(rated) > 1:
@@ -223,7 +225,7 @@ class Library:
             audio_hash, paths = place
             for path in filter(None, dict.fromkeys(paths)):
                 if identify_file(path).hash == audio_hash:
-                    file = _describe(path)
+                    file = _describe(self._roots(path)[0])
                     if (reading := analyse_file(encoder, path)).hash == audio_hash:
                         return file, reading
             return None
@@ -236,8 +238,9 @@ class Library:
         """Analyse files without storing them, and raise for the first that has no theta."""
         if not paths:
             return []
-        files, results = list(map(_describe, paths)), []
+        results = []
         with self._database.reading() as db:
+            files = [_describe(catalogue.canonical(db, path)) for path in paths]
             thetas = Thetas(db, self._key)
             stored = [catalogue.stored_reading(thetas, db, file) for file in files]
         new = [path for path, reading in zip(paths, stored, strict=True) if reading is None]
@@ -249,14 +252,23 @@ class Library:
             results.append((file, reading))
         return results
 
+    def _roots(self, paths: PathLike | Iterable[PathLike]) -> list[str]:
+        given = [paths] if isinstance(paths, str | os.PathLike) else paths
+        with self._database.reading() as db:
+            return list(dict.fromkeys(catalogue.canonical(db, path) for path in given))
 
-def _roots(paths: PathLike | Iterable[PathLike]) -> list[str]:
-    given = [paths] if isinstance(paths, str | os.PathLike) else paths
-    return list(dict.fromkeys(map(catalogue.canonical, given)))
+
+def _checked(model: EmotionModel | None) -> EmotionModel | None:
+    if model is not None and not isinstance(model, EmotionModel):
+        raise InputError(
+            "model must be an EmotionModel, such as load_model('paper') or personalize().model; "
+            f"got {type(model).__name__}"
+        )
+    return model
 
 
 def _describe(path: str) -> File:
     try:
-        return catalogue.describe(catalogue.canonical(path), Path(path).stat(), {})
+        return catalogue.describe(path, Path(path).stat(), {})
     except OSError as error:
         raise AudioError(f"cannot read {path}: {error.strerror}") from error

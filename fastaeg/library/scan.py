@@ -77,7 +77,7 @@ class Scan:
         self._report.recognised = len(recognised)
         self._report.analysed = len(self._read(partial(analyse_file, self._encoder), rest, "Analysing"))
         if waiting or gone or prune or any(record.cohort is None for record in self._known.values()):
-            self._settle(gone, below, prune)
+            self._settle(gone, recognised, below, prune)
         self._report.problems.sort()
         return self._report
 
@@ -163,23 +163,30 @@ class Scan:
                 self._report.problems += (Problem(file.path, "ok", note) for note in reading.notes)
         return done
 
-    def _settle(self, gone: set[str], below: dict[str, dict[str, Record]], prune: bool) -> None:
+    def _settle(
+        self, gone: set[str], recognised: set[str], below: dict[str, dict[str, Record]], prune: bool
+    ) -> None:
         """Drop the old paths of moved files and, with `prune`, deleted ones, unless their drive is away."""
         home = os.fsencode(catalogue.volume_of(self._database.path))
-        offline: set[str] = set()
+        deleted: set[str] = set()
         with self._database.writing() as db:
             for root, known in below.items():
                 records = catalogue.records(Thetas(db, self._key), db, root)
                 present = {path: record for path, record in records if path in self._present}
                 seen = drives.witnesses(known, present)
-                offline |= {p for p in gone & known.keys() if not drives.is_mounted(known[p], seen, home)}
+                deleted |= {p for p in gone & known.keys() if drives.is_mounted(known[p], seen, home)}
                 drives.join_cohorts(db, present, seen)
-            deleted, hashes = gone - offline, set(self._present.values()) - {None}
+            hashes = set(self._present.values()) - {None}
             moved = {path for path in deleted if self._known[path].hash in hashes}
+            # These may lie outside the roots, as when a root itself was renamed.
+            moved |= {
+                p for path in recognised for p in catalogue.copies_on_drive(db, path, home) if _is_gone(p)
+            }
+            deleted |= moved
             catalogue.drop_files(db, filter(_is_gone, deleted if prune else moved))
             if prune:
                 catalogue.drop_unused_tracks(db)
-        self._report.offline = len(offline)
+        self._report.offline = len(gone - deleted)
         self._report.pruned = len(deleted - moved) if prune else 0
         self._report.missing = len(deleted - moved) - self._report.pruned
 

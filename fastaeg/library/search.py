@@ -5,6 +5,7 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -42,8 +43,10 @@ class Track(NamedTuple):
 def point_of(mood: Mood) -> Array:
     """Return (valence, arousal) of such a pair, or of mood words, which are averaged."""
     if not isinstance(mood, str):
-        if np.shape(mood) != (2,) or not all(-1 <= value <= 1 for value in mood):
-            raise InputError(f"valence and arousal must be two numbers in -1..1, got {mood!r}")
+        if np.shape(mood) != (2,) or not all(isinstance(value, Real) and -1 <= value <= 1 for value in mood):
+            raise InputError(
+                f"a mood is a string of words, or valence and arousal as two numbers in -1..1; got {mood!r}"
+            )
         return np.array(mood, np.float64)
     angles = []
     for word in mood.casefold().replace(",", " ").split() or [mood]:

@@ -31,7 +31,8 @@ def _split(parts: _Parts) -> tuple[_Parts, str]:
     return parts, ""
 
 
-def _plain_number(text: str) -> str:
+def plain_spelling(text: str) -> str:
+    """One spelling for the names that differ only in case, or in how a whole number is written."""
     number = _WHOLE_NUMBER.fullmatch(text)
     return number[1] if number else fold(text)
 
@@ -77,7 +78,7 @@ def _match(
 
     def find(path: _Parts) -> set[int]:
         found = exact.get(path)
-        for spell in (str, fold, _plain_number):
+        for spell in (str, fold, plain_spelling):
             if found:
                 return found
             if spell not in indexes:

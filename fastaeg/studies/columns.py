@@ -41,6 +41,13 @@ def _key(name: str) -> str:
     return "".join(filter(str.isalnum, _STATED_RANGE.sub("", fold(name[:_MAX_NAME]))))
 
 
+def holds_answers(name: str, named: Mapping[str, str]) -> bool:
+    """Whether a column of this name is likely to be what a study rated. `named` is as in `Columns`."""
+    given = {_key(header) for role, header in named.items() if role not in ("clip", "listener", "count")}
+    key = _key(name)
+    return key in given or "valence" in key or "arousal" in key or key == "quadrant"
+
+
 class Columns:
     """A table with the roles of its columns. `named` maps roles to the header names that the user gave."""
 
@@ -55,7 +62,7 @@ class Columns:
 
         self.table = Table(path, count_known)
         self._keys = [_key(name) for name in self.table.header]
-        self.named = {role: found for role, name in named.items() if (found := self._called(name))}
+        self.named = {role: found for role, name in named.items() if (found := self.called(name))}
 
     def candidates(self, role: str) -> Iterator[list[int]]:
         """The columns that may play `role`, in sets from the likeliest down."""
@@ -102,7 +109,8 @@ class Columns:
         names = ", ".join(repr(name[:40]) for name in header[:20]) + (", ..." if len(header) > 20 else "")
         return f"{self.table.where(self.table.header_row)}: the header ({names})"
 
-    def _called(self, name: str) -> list[int]:
+    def called(self, name: str) -> list[int]:
+        """The columns with this name, spelled exactly or else loosely."""
         exact = [i for i, text in enumerate(self.table.header) if text == clean_text(name)]
         return exact or [i for i, key in enumerate(self._keys) if key and key == _key(name)]
 
@@ -111,6 +119,10 @@ def open_tables(
     paths: Paths, roles: Sequence[str], columns: Mapping[str, str] | None, group: str | None
 ) -> list[Columns]:
     """Open each table. A name in `columns` must occur in one of them, and `group` in all."""
+    if hasattr(paths, "columns"):
+        raise InputError(
+            "tables are read from files; for a DataFrame, use Ratings.from_points or from_moments"
+        )
     files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not files:
         raise InputError("no table was given")

@@ -12,6 +12,7 @@ from fastaeg.arrays import Array
 from fastaeg.audio.source import Audio
 from fastaeg.audio.steps import Steps
 from fastaeg.emotion.aeg import as_ratings, fold_numbers
+from fastaeg.emotion.copies import with_copies_grouped
 from fastaeg.emotion.inputs import table_steps
 from fastaeg.emotion.model import EmotionModel
 from fastaeg.emotion.ratings import Ratings
@@ -50,12 +51,15 @@ def cross_validate(
 ) -> Report:
     """Score the settings of `model` on clips that it was not fitted to.
 
-    Give `audios`, or None and `features`, (clips, columns). Folds split by clip, or by `ratings.groups`.
-    Audio is analysed once, and everything that is learned is learned inside the fold.
+    Give `audios`, or None and `features`, (clips, columns). Folds split by clip, or by `ratings.groups`,
+    and copies of a clip stay together. Audio is analysed once, and all is learned inside the fold.
     """
     if (audios is None) == (features is None):
         raise InputError("give either audios or features, not both or neither")
-    model = model or EmotionModel()
+    if not isinstance(model := model or EmotionModel(), EmotionModel):
+        raise InputError(
+            f"model must be an EmotionModel, such as EmotionModel(encoder='paper'); got {model!r}"
+        )
     if features is not None and background_audio is not None:
         raise InputError("background_audio cannot be used with features")
     clips = model.analyse(audios, sample_rate) if audios is not None else table_steps(features)  # type: ignore[arg-type]
@@ -88,6 +92,7 @@ def validate_steps(
     progress: Callable[[range], Iterable[int]] = iter,
 ) -> Report:
     """`cross_validate`, on analysed clips."""
+    ratings = with_copies_grouped(ratings, clips)
     fold, summaries = split(ratings, folds), baselines.summarise(clips)
     predicted = {system: np.empty((5, len(clips))) for system in ("model", "svr", "constant")}
     is_rated = np.bincount(ratings.clip_index, ~ratings.censored) > 0
@@ -101,7 +106,7 @@ def validate_steps(
             fitted.fit_steps(training, study, background)
         theta = fitted.theta_of_steps([clips[index] for index in unseen.tolist()])
         predicted["model"][:, unseen] = planar.collapse(theta, fitted.aeg_.components())
-        predicted["model"][:2, unseen] += np.outer(fitted.encoder_.offset, is_rated[unseen])
+        predicted["model"][:2, unseen] += np.outer(fitted.offset_, is_rated[unseen])
         predicted["svr"][:, unseen] = baselines.svr(summaries[seen], study, summaries[unseen])
         predicted["constant"][:, unseen] = baselines.constant(study)
     predictions = {system: Prediction(*planar.to_matrices(values)) for system, values in predicted.items()}

@@ -10,7 +10,7 @@ import numpy as np
 from fastaeg.arrays import Array
 from fastaeg.emotion.ratings import MAX_SD, MOODS, NOMINAL_COUNT, Ratings, number_names, quadrant_of
 from fastaeg.errors import InputError, TableError
-from fastaeg.studies.clips import unify_names
+from fastaeg.studies.clips import plain_spelling, unify_names
 from fastaeg.studies.columns import Columns, Paths, fold, open_tables
 from fastaeg.studies.decimals import NumberReader
 from fastaeg.studies.feature_tables import read_features
@@ -20,7 +20,7 @@ __all__ = ["Labels", "read_features", "read_labels", "read_ratings"]
 
 _AXES = ("valence", "arousal")
 _SDS = ("valence_sd", "arousal_sd")
-_RATING_ROLES = ("clip", *_AXES, *_SDS, "count", "listener", "quadrant")
+RATING_ROLES = ("clip", *_AXES, *_SDS, "count", "listener", "quadrant")
 # So many rows with no negative value are likelier on 0..1 than on -1..1.
 _ROWS_TO_DOUBT_THE_SCALE = 20
 
@@ -35,6 +35,9 @@ class _Cells:
         self.table = columns.table
         self.roles = {role: column for role, column in found.items() if column is not None}
         self.rows, self._cells = self.table.columns(list(self.roles.values()))
+        if "identity" in self.roles:
+            pairs = zip(self._cells[self.roles["identity"]], self._cells[self.roles["clip"]], strict=True)
+            self._cells[self.roles["clip"]] = [given if clean_text(given) else name for given, name in pairs]
         self.table.refuse_totals(self.rows[-1], clean_text(self._cells[self.roles["clip"]][-1]))
         self.reader = NumberReader(self.table.delimiter)
 
@@ -78,7 +81,7 @@ class _Study:
             return None
         texts = [t for c in self._tables for t in (c.texts(role) if role in c.roles else [""] * len(c.rows))]
         first: dict[str, str] = {}
-        spellings = {text: first.setdefault(fold(text), text) for text in dict.fromkeys(texts)}
+        spellings = {text: first.setdefault(plain_spelling(text), text) for text in dict.fromkeys(texts)}
         return tuple(map(spellings.__getitem__, texts))
 
     def per_clip(self, role: str) -> tuple[str, ...] | None:
@@ -121,10 +124,15 @@ def read_ratings(
     Example:
         ratings = read_ratings("study.csv", scale=(1, 9), columns={"valence": "Pleasantness"})
     """
+    return ratings_in(open_tables(paths, RATING_ROLES, columns, group), scale)
+
+
+def ratings_in(
+    opened: Sequence[Columns], scale: tuple[float, float] | None, identity: int | None = None
+) -> Ratings:
+    """`read_ratings` of open tables. Where the column `identity` is filled, it takes the place of the clip."""
     ends = _check_scale(scale)
-    tables = [
-        _Cells(table, _rating_roles(table)) for table in open_tables(paths, _RATING_ROLES, columns, group)
-    ]
+    tables = [_Cells(table, _rating_roles(table) | {"identity": identity}) for table in opened]
     parts = [_read_quadrants(c) if "quadrant" in c.roles else _read_scores(c, ends) for c in tables]
     values, sds, counts, censored = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     scores = values[~censored]

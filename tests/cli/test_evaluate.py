@@ -54,3 +54,14 @@ def test_a_model_of_features_predicts_tables_by_column_name_and_refuses_audio(ru
 def test_ratings_among_the_features_are_refused(run, study):
     status, _, errors = run("evaluate", study[0], "--features", study[0], "--scale", "1:9")
     assert (status, "looks like a rating" in errors) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("header", "options"),
+    [("mean_valence,mean_arousal", []), ("Joy,Drive", ["--columns", "valence=joy,arousal=drive"])],
+)
+def test_the_answers_are_not_taken_for_features(run, tmp_path, header, options):
+    table = tmp_path / "both.csv"
+    table.write_text(f"clip,x,{header}\n" + "".join(f"c{i},{i},0.{i},-0.{i}\n" for i in range(9)))
+    status, _, message = run("evaluate", table, "--features", table, *options)
+    assert status == 2 and "looks like a rating" in message

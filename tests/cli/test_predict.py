@@ -3,8 +3,10 @@ import io
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -117,6 +119,31 @@ def test_a_pipe_gets_rows_before_it_ends(examples):
     assert [(row["start"], row["status"]) for row in (first, *rest)] == [
         (start, "ok") for start in range(0, 24, 2)
     ]
+
+
+def test_ctrl_c_ends_a_recording_and_keeps_what_was_heard(examples, tmp_path):
+    samples, rate = fastaeg.load_audio(examples / "happy.ogg", sample_rate=16000)
+    soundfile.write(wav := io.BytesIO(), np.tile(samples, 2), rate, format="wav")
+    options = ["--every", "4", "--format", "jsonl", "--plot", tmp_path / "live.png"]
+    command = [sys.executable, "-m", "fastaeg", "predict", "-", *options]
+    # A shell starts background jobs with Ctrl-C ignored.
+    restore = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, preexec_fn=restore
+    ) as process:
+        process.stdin.write(wav.getvalue()[: 20 * rate])
+        process.stdin.flush()
+        assert json.loads(process.stdout.readline())["end"] == 4
+        process.send_signal(signal.SIGINT)
+        assert rows_of(process.stdout.read())[0]["start"] == 4
+        assert process.wait() == 130
+    assert (tmp_path / "live.png").exists()
+
+
+@pytest.mark.parametrize(("paths", "cause"), [(["-", "-"], "only once"), ([""], "empty")])
+def test_paths_that_cannot_be_meant(run, paths, cause):
+    status, _, message = run("predict", *paths)
+    assert status == 2 and cause in message
 
 
 @pytest.mark.parametrize("more", [[], ["--every", "3"]])

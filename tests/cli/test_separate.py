@@ -38,6 +38,13 @@ def test_inputs_with_one_name_do_not_collide(run, song):
         assert_allclose(joined(f"stems/{title}"), expected, atol=2e-6)
 
 
+@pytest.mark.parametrize("output", ["stems", "."])
+def test_earlier_stems_are_not_taken_for_songs(run, song, tmp_path, output):
+    song("a.wav")
+    assert [run("separate", ".", "-o", output, "--force")[0] for _ in range(2)] == [0, 0]
+    assert len(list(tmp_path.rglob("*.wav"))) == 3
+
+
 def test_only_force_replaces_a_file(run, song):
     samples, old = song("a.wav"), song("stems/a.accompaniment.wav")
     status, _, message = run("separate", "a.wav")

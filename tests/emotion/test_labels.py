@@ -35,3 +35,9 @@ def test_bad_labels_are_explained(labels, message):
 def test_a_class_of_one_artist_is_named():
     with pytest.raises(InputError, match=r"3 groups of songs .* 'b' has 1"):
         Labelling.of(list("aaabbb"), list("uvwxxx"), 6).require(3, "training")
+
+
+def test_copies_join_their_groups():
+    labelling = Labelling.of(["x", "y", "x", "y", "x"], ["a", "b", "c", "c", "d"], 5)
+    songs = [np.full((1, 3), value) for value in (0.1, 0.2, 0.1, 0.3, 0.4)]
+    assert labelling.with_copies_grouped(songs).groups.tolist() == [0, 1, 0, 0, 3]

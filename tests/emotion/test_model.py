@@ -1,6 +1,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 import soundfile
 import soxr
@@ -185,3 +186,48 @@ def test_predicting_an_array_imports_nothing_heavy(python):
         print([name for name in ("av", "sklearn", "scipy.signal", "matplotlib") if name in sys.modules])
     """
     assert python(code) == "[]"
+
+
+def test_a_dataframes_columns_go_by_name(rng):
+    features = pd.DataFrame(rng.standard_normal((20, 3)), columns=["a", "b", "c"])
+    ratings = pd.DataFrame(np.tanh(features[["a", "b"]].to_numpy()), columns=["valence", "arousal"])
+    model = fastaeg.EmotionModel(4, encoder="paper").fit_features(features, ratings[["arousal", "valence"]])
+    plain = fastaeg.EmotionModel(4, encoder="paper").fit_features(features.to_numpy(), ratings.to_numpy())
+    expected = [emotion.valence for emotion in plain.predict_features(features)]
+    for table in features.to_numpy(), features[["c", "a", "b"]].assign(title="x"):
+        assert [emotion.valence for emotion in model.predict_features(table)] == pytest.approx(expected)
+    with pytest.raises(InputError, match="no column 'c'"):
+        model.predict_features(features[["a", "b"]])
+    for call in model.predict_features, lambda table: plain.fit_features(table, ratings):
+        with pytest.raises(InputError, match="2 columns named 'a'"):
+            call(features[["a", "a", "b", "c"]])
+
+
+def test_personalize_follows_the_clip_index_of_ratings(examples):
+    model, (a, b) = fastaeg.load_model(), (examples / "sad.ogg", examples / "happy.ogg")
+    values = [[0.9, 0.9], [-0.9, -0.9], [0.7, 0.5]]
+    found = model.personalize([a, b], fastaeg.Ratings.from_points(values, [1, 0, 1]))
+    np.testing.assert_allclose(found.aeg_.means_, model.personalize([b, a, b], values).aeg_.means_)
+    with pytest.raises(InputError, match="quadrants"):
+        model.personalize([a], fastaeg.Ratings.from_quadrants(["sad"]))
+
+
+def test_a_card_takes_numpy_values(tmp_path):
+    model = fastaeg.load_model()
+    model.card = {"r": np.float32(0.5), "folds": np.arange(2)}
+    model.save(tmp_path / "m.npz")
+    assert fastaeg.load_model(tmp_path / "m.npz").card == {"r": 0.5, "folds": [0, 1]}
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: fastaeg.predict(["a.mp3", "b.mp3"]), "list of paths"),
+        (lambda: fastaeg.EmotionModel(random_state=np.random.RandomState(0)), "whole number"),
+        (lambda: fastaeg.read_ratings(pd.DataFrame({"clip": []})), "from_points"),
+        (lambda: fastaeg.cross_validate([], [], model="paper"), "EmotionModel"),
+    ],
+)
+def test_ordinary_mistakes_are_named(call, cause):
+    with pytest.raises(fastaeg.FastaegError, match=cause):
+        call()

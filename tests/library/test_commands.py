@@ -8,6 +8,7 @@ from urllib.parse import unquote_to_bytes
 
 import pytest
 
+from fastaeg.audio.decode import audio_hash
 from fastaeg.library.library import Library
 from fastaeg.library.listeners import Rating
 
@@ -54,6 +55,36 @@ def test_an_export_comes_back_exactly(run, library, odd, model, tmp_path):
     assert new.personalize("=Ann")[1:] == (5, 3)
     new.scan(odd[0].parent)
     assert new.personalize("=Ann")[1:] == (8, 0)
+
+
+def test_rows_added_to_an_export_go_by_path_and_the_others_by_hash(run, library, music):
+    library.rate(music / "0.flac", -0.8, -0.2)
+    table, (before,) = music / "r.csv", library.ratings()
+    run("rate", "--export", table)
+    (music / "1.flac").replace(music / "0.flac")
+    exported = table.read_bytes()
+    table.write_bytes(exported + b"me,,2.flac,0.5,0.5\r\n")
+    assert run("rate", "--from", table)[0] == 0
+    stored = {rating.hash: rating.valence for rating in library.ratings()}
+    assert stored == {before.hash: -0.8, audio_hash(music / "2.flac"): 0.5}
+    table.write_bytes(exported + b"me,1.2E+31,3.flac,0.5,0.5\r\n")
+    status, _, message = run("rate", "--from", table)
+    assert status == 2 and "row 3" in message and "not a hash" in message
+
+
+@pytest.mark.parametrize("call", [("scan", "", "--forget"), ("tag", "")])
+def test_an_empty_path_is_not_the_current_folder(run, library, music, monkeypatch, call):
+    library.scan(music)
+    monkeypatch.chdir(music)
+    status, _, message = run(*call)
+    assert status == 2 and "empty" in message
+    assert len(library.tracks()) == 6
+
+
+def test_search_says_when_its_files_are_gone(run, library, music):
+    library.scan(music)
+    (music / "0.flac").unlink()
+    assert "unmounted drive: 1, such as" in run("search", "calm")[2]
 
 
 def test_a_table_of_names_on_another_scale(run, library, music):

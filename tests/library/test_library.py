@@ -5,7 +5,7 @@ import pytest
 import soundfile
 
 from fastaeg.errors import InputError
-from fastaeg.library.library import Library
+from fastaeg.library.library import Library, Personal
 from fastaeg.library.listeners import Rating
 
 
@@ -60,3 +60,17 @@ def test_a_new_encoder_analyses_rated_audio_that_still_matches(library, music, o
     other.scan(music)
     assert other.personalize()[1:] == (2, 1)
     assert library.personalize()[1:] == (3, 0)
+
+
+def test_wrong_kinds_of_argument_are_named(library):
+    with pytest.raises(InputError, match="load_model"):
+        Library(model="paper")
+    with pytest.raises(InputError, match="got Personal"):
+        library.search("calm", model=Personal(library.model, 0, 0))
+    with pytest.raises(InputError, match="string of words"):
+        library.search(["calm", "sad"])
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert Library("~/music.db").path == tmp_path / "music.db"

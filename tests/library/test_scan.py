@@ -1,6 +1,7 @@
 import os
 import pickle
 import shutil
+import time
 import tracemalloc
 from pathlib import Path
 
@@ -64,6 +65,51 @@ def test_renaming_every_file_leaves_no_old_paths(library, music):
         file.rename(music / f"new{file.name}")
     assert library.scan(music).recognised == 6
     assert names(library) == [f"new{i}.flac" for i in range(6)]
+
+
+@pytest.mark.parametrize("own_drive", [False, True])
+def test_renaming_the_scanned_folder_leaves_no_old_paths(library, music, monkeypatch, own_drive):
+    if own_drive:
+        music = shutil.copytree(music, music.parent / "usb" / "music")
+        monkeypatch.setattr(os.path, "ismount", lambda path: Path(path).name == "usb")
+    library.scan(music)
+    library.rate(music / "0.flac", 0.5, 0.5)
+    renamed = music.rename(music.with_name("renamed"))
+    assert library.scan(renamed).recognised == 6
+    assert [track.path for track in library.tracks()] == [str(renamed / f"{i}.flac") for i in range(6)]
+    (renamed / "0.flac").unlink()
+    library.scan(renamed, prune=True)
+    library.withdraw(renamed / "0.flac")
+    assert library.ratings() == []
+
+
+def test_a_copy_on_another_drive_does_not_replace_the_original(library, music, monkeypatch):
+    monkeypatch.setattr(os.path, "ismount", lambda path: Path(path).name == "usb")
+    first = shutil.copytree(music, music.parent / "usb" / "first")
+    library.scan(first)
+    time.sleep(0.02)  # the clock of change times is coarse
+    shutil.rmtree(first)
+    assert library.scan(shutil.copytree(music, first.with_name("second")), prune=True).recognised == 6
+    assert len(library.tracks()) == 12
+
+
+def test_a_linked_subfolder_keeps_its_spelling(library, music, write_clip):
+    outside = write_clip(music.with_name("outside") / "a.flac", 60).parent
+    write_clip(outside / "b.flac", 61)
+    (music / "link").symlink_to(outside)
+    library.scan(music)
+    library.rate(music / "link" / "a.flac", 0, 0)
+    (outside / "b.flac").unlink()
+    assert library.scan(music / "link", prune=True).pruned == 1
+    assert len(library.tracks()) == 7
+    assert library.forget(music / "link") == 1
+
+
+def test_an_outer_folder_vouches_for_an_emptied_one(library, music, write_clip):
+    only = write_clip(music / "album" / "a.flac", 60)
+    library.scan(music)
+    only.unlink()
+    assert library.scan([music, only.parent], prune=True).pruned == 1
 
 
 def test_failures_are_remembered_until_retried(library, music):

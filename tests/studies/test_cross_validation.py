@@ -84,3 +84,17 @@ def test_ratings_are_scored_on_their_own_scale_beside_quadrants(rng):
     ).scores
     assert scores["model"]["R2 valence"].value > 0.7
     assert scores["model"]["macro recall"].value > 0.7
+
+
+def test_copies_of_a_clip_share_a_fold(rng):
+    features, noise = rng.standard_normal((20, 6)), rng.uniform(-0.8, 0.8, (20, 2))
+    report = fastaeg.cross_validate(None, noise.repeat(4, 0), features=features.repeat(4, 0), folds=4)
+    assert (report.folds.reshape(20, 4) == report.folds[::4, None]).all()
+    assert abs(report.predictions["svr"].means - noise.repeat(4, 0)).mean() > 0.3
+
+
+def test_clips_that_agree_only_in_whole_numbers_are_not_copies(rng):
+    report = fastaeg.cross_validate(
+        None, rng.uniform(-1, 1, (12, 2)), features=np.eye(2).repeat(6, 0), folds=4
+    )
+    assert np.bincount(report.folds).tolist() == [3, 3, 3, 3]

@@ -169,3 +169,8 @@ def test_musifeast_and_4q(data):
     assert (len(ratings), ratings.censored.sum(), set(ratings.groups)) == (1256, 900, {"train", "test"})
     assert_allclose(ratings.values[0] * 2 + 3, [3.5882, 2.5])
     assert read_labels(data / "4q/labels.csv").labels == tuple(pd.read_csv(data / "4q/labels.csv").mood)
+
+
+def test_a_group_is_the_same_however_its_number_is_written(tmp_path):
+    (tmp_path / "r.csv").write_text("clip,valence,arousal,artist\na,0,0,1\nb,0,0,1.0\nc,0,0,1.5\n")
+    assert read_ratings(tmp_path / "r.csv", group="artist").groups == ("1", "1", "1.5")
