@@ -34,8 +34,8 @@ def blind_voice(samples: Array, rate: int) -> Array:
             sparse_nmf.fit(power, notes, combs, envelope, backing, 1, excitation)
             sparse_nmf.fit(power, shape, bumps, excitation, backing, 1, envelope)
             voice = excitation * envelope
-            gains = model.nmf.step(power.T, templates.T, gains, voice.T)
-            templates = model.nmf.step(power, gains.T, templates, voice)
+            gains = model.nmf.step(power.T, templates, gains, voice.T)
+            templates = model.nmf.step(power, gains, templates, voice)
             nmf.multiply(gains.T, templates, backing)
             backing += NOISE
         return voice / (voice + backing)

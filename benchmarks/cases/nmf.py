@@ -41,7 +41,7 @@ def _fit(kind: type[Peer], rank: int, iterations: int, **options: Any) -> tuple[
 
 
 def _divergence(rank: int, factors: tuple[Array, Array]) -> float:
-    return twin.products(problem(rank)[0], *factors, 1e-30)[2]
+    return twin.products(problem(rank)[0], factors[0].T, factors[1], 1e-30)[2]
 
 
 def iteration(rank: int) -> dict[str, Any]:

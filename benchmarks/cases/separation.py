@@ -20,14 +20,14 @@ _RATE = 44100
 class NumPySourceFilter(SourceFilter):
     """The same model and schedule. Products go to BLAS on every core, and the rest is done in place."""
 
-    def step(self, x: Array, left: Array, right: Array, rest: Array | None = None) -> Array:
-        model = np.matmul(left, right, out=np.empty_like(x))
+    def step(self, x: Array, held: Array, free: Array, rest: Array | None = None) -> Array:
+        model = np.matmul(held.T, free, out=np.empty_like(x))
         if rest is not None:
             model += rest
-        below = left.T @ np.reciprocal(model, out=model)
+        below = held @ np.reciprocal(model, out=model)
         model *= model
         model *= x
-        return right * (left.T @ model) / below
+        return free * (held @ model) / below
 
     @staticmethod
     def fit(

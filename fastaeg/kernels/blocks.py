@@ -16,12 +16,15 @@ from fastaeg.kernels.simd import (
     transposed,
     vector,
 )
+from fastaeg.kernels.target import VECTOR_REGISTERS
 from fastaeg.kernels.tile import Tile
 from fastaeg.kernels.vmath import NOTHING, fma, maximum, minimum, where
 
 # The register tile of matrix products: eight sums in flight, and room for operands in 16 registers.
 ROWS = 4
 VECTORS = 2
+# With more registers, one side of it may be this many times as long.
+SCALE = VECTOR_REGISTERS // 16
 
 
 @inline

@@ -43,13 +43,13 @@ def padded(values: Array, shape: tuple[int, ...], dtype: DTypeLike, fill: float 
     return out
 
 
-def per_thread(make: Callable[[], Scratch]) -> Callable[[], Scratch]:
-    """Let each thread keep what `make` returns: for scratch that costs as much to allocate as to use."""
+def per_thread(make: Callable[..., Scratch]) -> Callable[..., Scratch]:
+    """Let each thread keep what `make` last returned: for scratch that costs as much to allocate as to use."""
     local = threading.local()
 
-    def kept() -> Scratch:
-        if not hasattr(local, "scratch"):
-            local.scratch = make()
+    def kept(*sizes: object) -> Scratch:
+        if getattr(local, "sizes", None) != sizes:
+            local.scratch, local.sizes = make(*sizes), sizes
         scratch: Scratch = local.scratch
         return scratch
 

@@ -1,9 +1,8 @@
 """Itakura-Saito NMF: the model, both ratios and both products, tile by tile.
 
-The model of `x`, (n, m), is V = gain * (left @ right) + rest, where the full-size `gain` and `rest` are
-optional: they let one factor of a source/filter model be updated with the others held. The kernels update
-`right`. To update `left`, pass every array transposed; `x`, `gain` and `rest` may be in either order,
-if it is the same for all three, and are never copied.
+The model of `x`, (n, m), is V = held.T @ free + rest. Both factors are C-contiguous with a row per component,
+and the optional full-size `rest` is the part of other sources. The kernel updates `free`. To update the other
+factor, exchange the two and transpose `x` and `rest`, which share either order and are never copied.
 """
 
 from typing import NamedTuple
@@ -11,12 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from fastaeg.arrays import Array
-from fastaeg.kernels.blocks import ROWS, VECTORS, copy_row, product, transpose_block
-from fastaeg.kernels.buffers import aligned, lane_count, round_up
+from fastaeg.kernels.blocks import ROWS, SCALE, VECTORS, copy_row, product, transpose_block
+from fastaeg.kernels.buffers import aligned, lane_count, padded, per_thread, round_up
 from fastaeg.kernels.compiling import inline, kernel, stage
 from fastaeg.kernels.simd import (
     accumulate,
+    fill,
     lanes,
+    largest,
     load_first,
     prefetch,
     row,
@@ -27,17 +28,20 @@ from fastaeg.kernels.simd import (
     zeros,
 )
 from fastaeg.kernels.tile import Tile
-from fastaeg.kernels.vmath import LN2, exp2, fma, log2, maximum, minimum, sqrt
+from fastaeg.kernels.vmath import LN2, exp2, fma, log2, maximum, minimum, sqrt, where
 
 # Rows whose ratios stay in the first-level cache between the model and the products.
 _CHUNK = 64
+# Tiles of columns whose sums stay in the second.
+_GROUP = 16
+_TALL, _WIDE = SCALE * ROWS, SCALE * VECTORS
 # An entry whose largest part in the model is below this share of the floor becomes 0, never subnormal.
 _FLUSH = 2.0**-4
 _LARGEST_RATIO = 2.0**100
 
 
 class Rule(NamedTuple):
-    """right *= (left.T @ (gain * x / V**2) / (left.T @ (gain / V) + l1 + l2 * right)) ** exponent.
+    """free *= (held @ (x / V**2) / (held @ (1 / V) + l1 + l2 * free)) ** exponent.
 
     The data are `unit * x`. Both they and the model are raised to `floor` where they lie below it.
     """
@@ -52,104 +56,188 @@ class Rule(NamedTuple):
 
 @stage
 def _fetch(source: Array, flipped: bool, i: int, j: int, rows: int, columns: int, out: Array) -> None:
-    """Copy a block of `source`, or of its transpose, and ask for the block that comes next."""
+    """Copy a block of `source`, or of its transpose."""
     line = zeros(source, 1, VECTORS)
     if flipped:
         transpose_block(source, j, i, columns, rows, out, 0)
-        for c in range(width(line)):
-            for r in range(0, _CHUNK, 64 // source.itemsize):
-                prefetch(source, j + width(line) + c, i + r)
     elif columns == width(line):
         for r in range(rows):
             store(out, r, 0, row(line, source, i + r, j))
-            prefetch(source, i + r, j + 2 * width(line))
     else:
         for r in range(rows):
             copy_row(source, i + r, j, columns, out, r)
 
 
 @inline
-def _add_product(basis: Array, ratios: Array, rows: int, sums: Array) -> None:
-    tile = zeros(ratios, ROWS, VECTORS)
-    for k in range(0, sums.shape[0], ROWS):
-        accumulate(sums, k, 0, product(tile, basis, k, ratios, 0, rows))
+def _ask_for(source: Array, flipped: bool, i: int, j: int, part: int) -> None:
+    """Prefetch one of `_CHUNK` equal parts of a block. Asking for it all at once would stall."""
+    columns, line = VECTORS * lanes(source), 64 // source.itemsize
+    for ahead in range(0, columns, line):
+        if flipped:
+            at = part * columns + ahead
+            prefetch(source, j + at // _CHUNK, i + at % _CHUNK)
+        else:
+            prefetch(source, i + part, j + ahead)
+
+
+@inline
+def _pack(held: Array, i: int, rows: int, basis: Array) -> None:
+    """Copy a chunk of `held` to `basis`, whose last vector keeps each component's largest values."""
+    for k in range(held.shape[0]):
+        peak = vector(basis, k, _CHUNK) if i else zeros(basis, 1, 1)
+        for r in range(0, rows, lanes(held)):
+            values = load_first(held, k, i + r, rows - r)
+            store(basis, k, r, values)
+            peak = maximum(peak, values)
+        store(basis, k, _CHUNK, peak)
 
 
 @stage
-def _apply(
-    left: Array, right: Array, begin: int, end: int, rule: Rule, tiles: Array, factor: Array, steps: Array
-) -> None:
-    """Update columns `begin` to `end` from each tile's numerators and denominators."""
-    for k in range(right.shape[0]):
-        least = _FLUSH * rule.floor / max(left[left.shape[0] - 1, k], rule.tiny)
-        for j in range(begin, end, lanes(right)):
-            t, at = (j - begin) // (VECTORS * lanes(right)), (j - begin) % (VECTORS * lanes(right))
-            old = vector(tiles[t, 0], k, at)
-            below = vector(tiles[t, 2], k, at) + fma(old, rule.l2, rule.l1) + rule.tiny
-            step = minimum(vector(tiles[t, 1], k, at) / below, _LARGEST_RATIO)
+def _apply(basis: Array, tile: Array, j: int, end: int, rule: Rule, factor: Array, steps: Array) -> None:
+    """Update the columns from `j` on. A row of `tile` holds their numerators, denominators and old values."""
+    columns = VECTORS * lanes(tile)
+    for k in range(factor.shape[0]):
+        least = _FLUSH * rule.floor / max(largest(vector(basis, k, _CHUNK)), rule.tiny)
+        for at in range(0, min(columns, end - j), lanes(tile)):
+            old = vector(tile, k, 2 * columns + at)
+            below = vector(tile, k, columns + at) + fma(old, rule.l2, rule.l1) + rule.tiny
+            step = minimum(vector(tile, k, at) / below, _LARGEST_RATIO)
             if rule.exponent == 0.5:
                 step = sqrt(step)
             elif rule.exponent != 1:
                 step = (step > rule.tiny) & exp2(log2(step) * rule.exponent)
-            store_first(steps, k, j, step, end - j)
-            store_first(factor, k, j, (old * step >= least) & (old * step), end - j)
+            if len(steps):
+                store_first(steps, k, j + at, step, end - j - at)
+            store_first(factor, k, j + at, (old * step >= least) & (old * step), end - j - at)
+
+
+@inline
+def _start_tile(free: Array, j: int, columns: int, tile: Array) -> None:
+    line = zeros(free, 1, VECTORS)
+    for k in range(free.shape[0]):
+        store(tile, k, 0, line)
+        store(tile, k, width(line), line)
+        for at in range(0, width(line), lanes(free)):
+            store(tile, k, 2 * width(line) + at, load_first(free, k, j + at, columns - at))
+
+
+@inline
+def _mark_zeros(bounds: Array, i: int, j: int, rows: int, columns: int, data: Array) -> None:
+    """Replace each zero of a block by minus the bound of its row or column."""
+    for r in range(rows):
+        for at in range(0, columns, lanes(data)):
+            value = vector(data, r, at)
+            if bounds.shape[1] == 1:
+                bound = fill(value, bounds[min(i + r, bounds.shape[0] - 1), 0])
+            else:
+                bound = load_first(bounds, 0, j + at, columns - at)
+            store(data, r, at, where(value > 0, value, 0.0 - bound))
+
+
+@inline
+def _divergence(ratios: Array, rows: int, columns: int) -> float:
+    cost = line = zeros(ratios, 1, VECTORS)
+    for r in range(rows):
+        cost += fma(log2(row(line, ratios, r, 0)), -LN2, row(line, ratios, r, 0) - 1.0)
+    store(ratios, 0, 0, cost)
+    whole = 0.0
+    for c in range(columns):
+        whole += ratios[0, c]
+    return whole
 
 
 @kernel
 def _update(
+    x: Array, rest: Array | None, how: Tile, factors: Tile, rule: Rule, scratch: Tile, out: Tile
+) -> float:
+    (flipped, begin, end, costed), (held, free, bounds), (blocks, ratios, basis, tiles) = (
+        how,
+        factors,
+        scratch,
+    )
+    data, rests, line, rank = blocks[0], blocks[1], zeros(x, 1, VECTORS), free.shape[0]
+    side, n, divergence = width(line), held.shape[1], 0.0
+    floor, unit = fill(line, rule.floor), fill(line, rule.unit)
+    least = floor / unit  # applied first, so that no subnormal value is multiplied
+    for first in range(begin, end, _GROUP * side):
+        count = min(_GROUP, (end - first + side - 1) // side)
+        for i in range(0, n, _CHUNK):
+            rows = min(_CHUNK, n - i)
+            _pack(held, i, rows, basis)
+            for t in range(count):
+                j, tile = first + t * side, tiles[t]
+                columns = min(side, end - j)
+                if not i:
+                    _start_tile(free, j, columns, tile)
+                _fetch(x, flipped, i, j, rows, columns, data)
+                if rest is not None:
+                    _fetch(rest, flipped, i, j, rows, columns, rests)
+                if len(bounds):
+                    _mark_zeros(bounds, i, j, rows, columns, data)
+                next_i, next_j = (i, j + side) if t + 1 < count else (i + _CHUNK, first)
+                for r in range(0, rows, _TALL):
+                    store(ratios, r, 0, product(zeros(x, _TALL, VECTORS), basis.T, r, tile, 2 * side, rank))
+                    for s in range(r, r + _TALL):  # here, so that the divisions overlap the next product
+                        model, given = row(line, ratios, s, 0), row(line, data, s, 0)
+                        _ask_for(x, flipped, next_i, next_j, s)
+                        if rest is not None:
+                            model += row(line, rests, s, 0)
+                            _ask_for(rest, flipped, next_i, next_j, s)
+                        model, value = maximum(model, floor), maximum(given, least) * unit
+                        if len(bounds):
+                            value = maximum(value, minimum(model, maximum(0.0 - given, least) * unit))
+                        reciprocal = 1.0 / model
+                        ratio = value * reciprocal
+                        store(ratios, s, 0, ratio * reciprocal)
+                        store(ratios, s, side, reciprocal)
+                        if costed:
+                            store(data, s, 0, ratio)
+                if costed:
+                    divergence += _divergence(data, rows, columns)
+                sums = zeros(x, ROWS, _WIDE)
+                for at in range(0, 2 * side, width(sums)):
+                    for k in range(0, rank, ROWS):
+                        accumulate(tile, k, at, product(sums, basis, k, ratios, at, rows))
+        for t in range(count):
+            _apply(basis, tiles[t], first + t * side, end, rule, out[0], out[1])
+    return divergence
+
+
+@per_thread
+def _scratch(dtype: np.dtype[np.floating], rank: int) -> tuple[Array, ...]:
+    side, components = VECTORS * lane_count(dtype), round_up(rank, ROWS)
+    shapes = (
+        (2, _CHUNK, side),
+        (_CHUNK, 2 * side),
+        (components, _CHUNK + side),
+        (_GROUP, components, 3 * side),
+    )
+    return tuple(aligned(shape, dtype) for shape in shapes)
+
+
+def update(
     x: Array,
-    gain: Array | None,
-    rest: Array | None,
-    flipped: bool,
-    span: Tile,
-    factors: Tile,
+    held: Array,
+    free: Array,
     rule: Rule,
-    scratch: Tile,
-    out: Tile,
-) -> None:
-    (begin, end), (left, right), (blocks, tiles), (factor, steps, costs) = span, factors, scratch, out
-    data, gains, rests, inverse, weighted = blocks[0], blocks[1], blocks[2], blocks[3], blocks[4]
-    tile, line, rank = zeros(x, ROWS, VECTORS), zeros(x, 1, VECTORS), right.shape[0]
-    for t in range(tiles.shape[0]):
-        for k in range(rank):
-            for at in range(0, width(tile), lanes(x)):
-                j = begin + t * width(tile) + at
-                store(tiles[t, 0], k, at, load_first(right, k, j, end - j))
-    n = x.shape[1] if flipped else x.shape[0]
-    for i in range(0, n, _CHUNK):
-        rows, basis = min(_CHUNK, n - i), left[i:]
-        for t in range(tiles.shape[0]):
-            j = begin + t * width(tile)
-            columns = min(width(tile), end - j)
-            _fetch(x, flipped, i, j, rows, columns, data)
-            if gain is not None:
-                _fetch(gain, flipped, i, j, rows, columns, gains)
-            if rest is not None:
-                _fetch(rest, flipped, i, j, rows, columns, rests)
-            for r in range(0, rows, ROWS):
-                store(inverse, r, 0, product(tile, basis, r, tiles[t, 0], 0, rank))
-                for s in range(r, r + ROWS):  # here, so that the divisions overlap the next product
-                    model = row(line, inverse, s, 0)
-                    if gain is not None:
-                        model *= row(line, gains, s, 0)
-                    if rest is not None:
-                        model += row(line, rests, s, 0)
-                    reciprocal = 1.0 / maximum(model, rule.floor)
-                    ratio = maximum(row(line, data, s, 0), rule.floor / rule.unit) * rule.unit * reciprocal
-                    if gain is not None:
-                        reciprocal *= row(line, gains, s, 0)
-                    store(inverse, s, 0, reciprocal)
-                    store(weighted, s, 0, ratio * reciprocal)
-                    if len(costs):
-                        store(gains, s, 0, ratio)
-            if len(costs):
-                cost = line
-                for r in range(rows):
-                    cost += fma(log2(row(line, gains, r, 0)), -LN2, row(line, gains, r, 0) - 1.0)
-                accumulate(costs, 0, j - begin, cost)
-            _add_product(basis.T, weighted, rows, tiles[t, 1])
-            _add_product(basis.T, inverse, rows, tiles[t, 2])
-    _apply(left, right, begin, end, rule, tiles, factor, steps)
+    columns: slice,
+    out: tuple[Array, Array],
+    *,
+    rest: Array | None = None,
+    bounds: Array | None = None,
+    divergence: bool = False,
+) -> float:
+    """Write the updated `columns` of `free` to `out[0]`, and what multiplied them to `out[1]` if it has rows.
+
+    Return those columns' divergence before the update, the sum of x / V - ln(x / V) - 1, or 0 unless asked for.
+    With `bounds`, (n, 1) or (1, m), a zero means only "below its bound", and stands for the lower of that and V.
+    """
+    bounds = np.empty((0, 0), x.dtype) if bounds is None else bounds
+    flipped = not x.flags.c_contiguous
+    if flipped:
+        x, rest = x.T, None if rest is None else rest.T
+    how = flipped, columns.start, columns.stop, divergence
+    return _update(x, rest, how, (held, free, bounds), rule, _scratch(x.dtype, len(free)), out)
 
 
 @kernel
@@ -176,56 +264,7 @@ def _tiled(right: Array) -> Array:
     return out
 
 
-@kernel
-def _column_maxima(left: Array) -> None:
-    for j in range(0, left.shape[1], lanes(left)):
-        top = zeros(left, 1, 1)
-        for i in range(left.shape[0] - 1):
-            top = maximum(top, load_first(left, i, j, left.shape[1] - j))
-        store_first(left, left.shape[0] - 1, j, top, left.shape[1] - j)
-
-
-def hold(left: Array) -> Array:
-    """Prepare the factor that stays fixed: pad it to whole tiles, and add a last row of its columns' maxima."""
-    out = np.zeros((round_up(len(left), ROWS) + 1, round_up(left.shape[1], ROWS)), left.dtype)
-    out[: len(left), : left.shape[1]] = left
-    _column_maxima(out)
-    return out
-
-
-def update(
-    x: Array,
-    held: Array,
-    right: Array,
-    rule: Rule,
-    columns: slice,
-    out: tuple[Array, Array],
-    *,
-    gain: Array | None = None,
-    rest: Array | None = None,
-    divergence: bool = False,
-) -> float:
-    """Write the updated `columns` of the C-contiguous `right`, and what multiplied them, to the arrays `out`.
-
-    Return those columns' divergence before the update, the sum of x / V - ln(x / V) - 1, or 0 unless asked for.
-    """
-    flipped = not x.flags.c_contiguous
-    if flipped:
-        x, gain, rest = x.T, None if gain is None else gain.T, None if rest is None else rest.T
-    count, line = columns.stop - columns.start, VECTORS * lane_count(x.dtype)
-    tiles = -(-count // line)
-    lines, costs = (
-        aligned((5 * _CHUNK + 3 * tiles * held.shape[1], line), x.dtype),
-        np.zeros(tiles * line * divergence),
-    )
-    scratch = lines[: 5 * _CHUNK].reshape(5, _CHUNK, line), lines[5 * _CHUNK :].reshape(tiles, 3, -1, line)
-    _update(
-        x, gain, rest, flipped, (columns.start, columns.stop), (held, right), rule, scratch, (*out, costs)
-    )
-    return float(costs[:count].sum()) if divergence else 0.0
-
-
 def multiply(left: Array, right: Array, out: Array) -> None:
     """Fill the C-contiguous `out` with `left @ right`, without waking a BLAS thread pool."""
-    tiled = _tiled(right)
-    _multiply(hold(left), tiled, aligned((ROWS, tiled.shape[2]), out.dtype), out)
+    tiled, whole_tiles = _tiled(right), padded(left, (round_up(len(left), ROWS), len(right)), left.dtype)
+    _multiply(whole_tiles, tiled, aligned((ROWS, tiled.shape[2]), out.dtype), out)

@@ -13,18 +13,24 @@ def multiply(left: Array, right: Array) -> Array:
 
 
 def products(
-    x: Array, left: Array, right: Array, floor: float, *, gain: Array | float = 1.0, rest: Array | float = 0.0
+    x: Array, held: Array, free: Array, floor: float, bounds: Array | float = 0.0, rest: Array | float = 0.0
 ) -> tuple[Array, Array, float]:
-    model = np.maximum(gain * multiply(left, right) + rest, floor)
-    ratio = np.maximum(x, floor) / model
-    return left.T @ (gain * ratio / model), left.T @ (gain / model), float((ratio - np.log(ratio) - 1).sum())
+    model = np.maximum(multiply(held.T, free) + rest, floor)
+    ratio = np.maximum(np.where(x > 0, x, np.minimum(model, bounds)), floor) / model
+    return held @ (ratio / model), held @ (1 / model), float((ratio - np.log(ratio) - 1).sum())
 
 
 def update(
-    x: Array, left: Array, right: Array, floor: float, exponent: float, l1: float, l2: float, **held: Array
+    x: Array,
+    held: Array,
+    free: Array,
+    rule: tuple[float, ...],
+    bounds: Array | float = 0.0,
+    rest: Array | float = 0.0,
 ) -> tuple[Array, Array, float]:
-    """Return the updated `right`, what multiplied it, and the divergence before."""
-    numerator, denominator, divergence = products(x, left, right, floor, **held)
-    step = (numerator / (denominator + l1 + l2 * right)) ** exponent
-    matters = right * step * left.max(axis=0)[:, None] >= floor / 16
-    return right * step * matters, step, divergence
+    """Return the updated `free`, what multiplied it, and the divergence before."""
+    floor, unit, exponent, l1, l2, _ = rule
+    numerator, denominator, divergence = products(unit * x, held, free, floor, unit * bounds, rest)
+    step = (numerator / (denominator + l1 + l2 * free)) ** exponent
+    matters = free * step * held.max(axis=1, keepdims=True) >= floor / 16
+    return free * step * matters, step, divergence

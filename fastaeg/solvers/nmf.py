@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,8 +37,8 @@ _NO_PENALTY = Penalty()
 
 
 class Update(NamedTuple):
-    factor: Array  # the new value of `right`
-    step: Array  # what it was multiplied by
+    factor: Array  # the new value of `free`
+    step: Array  # what it was multiplied by; empty unless asked for
     divergence: float  # before the update; 0 unless asked for
 
 
@@ -51,32 +51,31 @@ class Factorisation(NamedTuple):
 
 def update(
     x: Array,
-    left: Array,
-    right: Array,
+    held: Array,
+    free: Array,
     floor: float,
     *,
     exponent: float = 1.0,
     unit: float = 1.0,
-    gain: Array | None = None,
     rest: Array | None = None,
+    bounds: Array | None = None,
     penalty: Penalty = _NO_PENALTY,
     divergence: bool = False,
+    step: bool = False,
 ) -> Update:
-    """Update `right` once in `unit * x ~ gain * (left @ right) + rest`. No argument is changed.
+    """Update `free` once in `unit * x ~ held.T @ free + rest`. No argument is changed.
 
-    For `left`, pass everything transposed. Arrays share one dtype; `x`, `gain` and `rest` share C or
-    Fortran order. `unit * x` should have a mean near 1, and `floor` be about `FLOOR` times that.
+    Arrays share one dtype; `x` and `rest` share C or Fortran order. `unit * x` should have a mean near 1, and
+    `floor` be about `FLOOR` times that.
     """
-    rule = nmf.Rule(
-        float(floor), float(unit), float(exponent), float(penalty.l1), float(penalty.l2), _TINY[x.itemsize]
-    )
-    held, right = nmf.hold(left), np.ascontiguousarray(right)
-    out = np.empty_like(right), np.empty_like(right)
+    rule = nmf.Rule(floor, unit, exponent, *penalty, _TINY[x.itemsize])
+    held, free = np.ascontiguousarray(held), np.ascontiguousarray(free)
+    out = np.empty_like(free), np.empty(free.shape if step else (0, 0), free.dtype)
 
     def visit(at: slice) -> float:
-        return nmf.update(x, held, right, rule, at, out, gain=gain, rest=rest, divergence=divergence)
+        return nmf.update(x, held, free, rule, at, out, rest=rest, bounds=bounds, divergence=divergence)
 
-    return Update(*out, sum(spread(visit, row_blocks(x.shape[1], len(x) * (3 * len(right) + 24)))))
+    return Update(*out, sum(spread(visit, row_blocks(x.shape[1], len(x) * (3 * len(free) + 24)))))
 
 
 def safe_power(mean: float) -> int:
@@ -92,22 +91,31 @@ class _Problem:
     x: Array
     unit: float
     floor: float
+    bounds: Array | None  # (rows, 1)
     penalties: tuple[Penalty, Penalty]
     update_h: bool
+    keeps_steps: bool
 
     def next_w(self, factors: list[Array], exponent: float, *, divergence: bool) -> Update:
-        return self._next(self.x.T, factors[1], factors[0], self.penalties[0], exponent, divergence)
+        bounds = None if self.bounds is None else self.bounds.T
+        return self._next(
+            self.x.T,
+            factors[1],
+            factors[0],
+            exponent=exponent,
+            bounds=bounds,
+            penalty=self.penalties[0],
+            divergence=divergence,
+        )
 
     def next_h(self, w: Array, h: Array, exponent: float) -> Update:
-        return self._next(self.x, w, h, self.penalties[1], exponent, False)
+        return self._next(self.x, w, h, exponent=exponent, bounds=self.bounds, penalty=self.penalties[1])
 
     def objective(self, factors: list[Array], divergence: float) -> float:
         return divergence + sum(map(Penalty.cost, self.penalties, factors))
 
-    def _next(self, x: Array, held: Array, free: Array, penalty: Penalty, power: float, cost: bool) -> Update:
-        return update(
-            x, held.T, free, self.floor, exponent=power, unit=self.unit, penalty=penalty, divergence=cost
-        )
+    def _next(self, x: Array, held: Array, free: Array, **options: Any) -> Update:
+        return update(x, held, free, self.floor, unit=self.unit, step=self.keeps_steps, **options)
 
 
 # The factors after 0, 1, 2... iterations, each with its divergence if that was wanted.
@@ -182,13 +190,20 @@ def factorise(
     w_power = (power + math.frexp(h.max())[1] - math.frexp(w.max())[1]) // 2
     h_power = power - w_power
     factors = [np.ldexp(w.T, w_power, order="C"), np.ldexp(h, h_power, order="C")]
+    bounds = None
     if x.min() == 0:
         # Exact zeros fit a silent row or column best, and keep it from pulling on the other factor.
-        factors[0] *= x.max(axis=1) > 0
+        rows, columns = x.max(axis=1) > 0, x.max(axis=0) > 0
+        factors[0] *= rows
         if update_h:
-            factors[1] *= x.max(axis=0) > 0
+            factors[1] *= columns
+        if np.count_nonzero(x) < rows.sum() * (columns.sum() if update_h else len(columns)):
+            # The loss would chase the other zeros for ever, at any cost elsewhere.
+            bounds = x.min(axis=1, keepdims=True, where=x > 0, initial=x.max())
     scaled = penalties[0].rescaled(w_power), penalties[1].rescaled(h_power) if update_h else _NO_PENALTY
-    problem = _Problem(x, 2.0 ** (power - prescale), FLOOR * math.ldexp(mean, power), scaled, update_h)
+    problem = _Problem(
+        x, 2.0 ** (power - prescale), FLOOR * math.ldexp(mean, power), bounds, scaled, update_h, accelerate
+    )
 
     def is_check(iteration: int) -> bool:
         return tol > 0 and iteration % _CHECK_EVERY == 0

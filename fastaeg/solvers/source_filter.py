@@ -44,8 +44,8 @@ class SourceFilter:
         templates = np.stack([part.mean(0) for part in np.array_split(played, RANK)])
         gains = np.full((RANK, len(power)), 1 / RANK, np.float32)
         for _ in range(BACKING_ITERATIONS):
-            gains = self.step(played.T, templates.T, gains)
-            templates = self.step(played, gains.T, templates)
+            gains = self.step(played.T, templates, gains)
+            templates = self.step(played, gains, templates)
 
         shape = np.empty((len(power), len(self._bumps.rows)), np.float32)
         self.product(sung, self._averages, shape)
@@ -58,17 +58,17 @@ class SourceFilter:
         mixture, voice = np.add(sung, played, out=sung), played
         np.multiply(excitation, envelope, out=voice)
         voice += learned
-        gains = self.step(mixture.T, templates.T, gains, voice.T)
-        templates = self.step(mixture, gains.T, templates, voice)
+        gains = self.step(mixture.T, templates, gains, voice.T)
+        templates = self.step(mixture, gains, templates, voice)
         self.product(gains.T, templates, backing)
         self.fit(mixture, shape, self._bumps, excitation, np.add(backing, learned, out=voice), 1, envelope)
         np.multiply(excitation, envelope, out=voice)
         voice += learned
         return voice, backing
 
-    def step(self, x: Array, left: Array, right: Array, rest: Array | None = None) -> Array:
-        """Return `right` after one update in x ~ left @ right + rest."""
-        return update(x, left, right, FLOOR, rest=rest).factor
+    def step(self, x: Array, held: Array, free: Array, rest: Array | None = None) -> Array:
+        """Return `free` after one update in x ~ held.T @ free + rest."""
+        return update(x, held, free, FLOOR, rest=rest).factor
 
     fit = staticmethod(sparse_nmf.fit)
     product = staticmethod(nmf.multiply)

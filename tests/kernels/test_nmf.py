@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from fastaeg.kernels import nmf
 from fastaeg.reference import nmf as twin
 
-SIZES = [(1, 1, 1), (5, 3, 2), (64, 32, 4), (131, 77, 21)]
+SIZES = [(1, 1, 1), (5, 3, 2), (64, 32, 4), (131, 77, 21), (70, 1100, 3)]
 RTOL = {np.float32: 2e-5, np.float64: 1e-12}
 
 
@@ -15,25 +15,25 @@ def positive(rng, shape, dtype, order="C"):
 
 @pytest.mark.parametrize(("n", "m", "rank"), SIZES)
 @pytest.mark.parametrize("order", ["C", "F"])
-@pytest.mark.parametrize("held", [(), ("gain", "rest")])
-def test_updates_equal_the_twin(rng, n, m, rank, order, held, dtype):
-    x, left, right = (
-        positive(rng, (n, m), dtype, order),
-        positive(rng, (n, rank), dtype),
-        positive(rng, (rank, m), dtype),
-    )
-    x[0, 0] = 0
-    others = {name: positive(rng, (n, m), dtype, order) for name in held}
+@pytest.mark.parametrize("others", ["none", "rest", "row bounds", "column bounds"])
+def test_updates_equal_the_twin(rng, n, m, rank, order, others, dtype):
+    x = positive(rng, (n, m), dtype, order)
+    held, free = positive(rng, (rank, n), dtype), positive(rng, (rank, m), dtype)
+    x[::3, ::2] = 0
+    others = {
+        "none": {},
+        "rest": {"rest": positive(rng, (n, m), dtype, order)},
+        "row bounds": {"bounds": positive(rng, (n, 1), dtype)},
+        "column bounds": {"bounds": positive(rng, (1, m), dtype)},
+    }[others]
     for exponent in (1.0, 0.5, 0.125):
         rule, out = (
             nmf.Rule(0.05, 4.0, exponent, 0.1, 0.2, 1e-37),
-            (np.empty_like(right), np.empty_like(right)),
+            (np.empty_like(free), np.empty_like(free)),
         )
         halves = [at for at in (slice(m // 2, m), slice(0, m // 2)) if at.stop]
-        cost = sum(
-            nmf.update(x, nmf.hold(left), right, rule, at, out, divergence=True, **others) for at in halves
-        )
-        expected = twin.update(4 * x, left, right, 0.05, exponent, 0.1, 0.2, **others)
+        cost = sum(nmf.update(x, held, free, rule, at, out, divergence=True, **others) for at in halves)
+        expected = twin.update(x, held, free, rule, **others)
         for ours, theirs in zip((*out, cost), expected, strict=True):
             assert_allclose(ours, theirs, rtol=RTOL[dtype])
 

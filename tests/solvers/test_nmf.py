@@ -9,11 +9,11 @@ from fastaeg.solvers import nmf
 @pytest.mark.parametrize("exponent", [0.5, 1.0])
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_update_follows_the_general_rule(rng, exponent, order):
-    x, gain, rest = (np.asarray(rng.uniform(0.1, 2, (37, 70)), order=order) for _ in range(3))
+    x, rest = (np.asarray(rng.uniform(0.1, 2, (37, 70)), order=order) for _ in range(2))
     left, right = rng.random((37, 5)), rng.random((5, 70))
-    model = gain * (left @ right) + rest
-    step = (left.T @ (gain * x / model**2) / (left.T @ (gain / model))) ** exponent
-    found = nmf.update(x, left, right, nmf.FLOOR, exponent=exponent, gain=gain, rest=rest, divergence=True)
+    model = left @ right + rest
+    step = (left.T @ (x / model**2) / (left.T @ (1 / model))) ** exponent
+    found = nmf.update(x, left.T, right, nmf.FLOOR, exponent=exponent, rest=rest, divergence=True)
     assert_allclose(found.factor, right * step, 1e-12)
     assert found.divergence == pytest.approx((x / model - np.log(x / model) - 1).sum())
 
