@@ -16,10 +16,9 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 from fastaeg.arrays import Array
 from fastaeg.errors import InputError
 from fastaeg.solvers import nmf
+from fastaeg.solvers.validation import FLOATS, checked
 
 __all__ = ["NMF", "non_negative_factorization"]
-
-_FLOATS = [np.float64, np.float32]
 
 
 class NMF(decomposition.NMF):  # type: ignore[misc]
@@ -76,7 +75,7 @@ class NMF(decomposition.NMF):  # type: ignore[misc]
             activations = super().fit_transform(X, y, W=W, H=H)
             self.backend_ = "sklearn"
             return activations
-        found = self._factorise(validate_data(self, X, dtype=_FLOATS), W, H, update_h=True)
+        found = self._factorise(checked(self, X, reset=True), W, H, update_h=True)
         self.components_, self.n_components_, self.n_iter_ = found.h, len(found.h), found.iterations
         self.reconstruction_err_, self.backend_ = math.sqrt(2 * found.divergence), "fastaeg"
         return found.w
@@ -86,7 +85,7 @@ class NMF(decomposition.NMF):  # type: ignore[misc]
         if not self._on_kernels(X):
             return super().transform(X)
         check_is_fitted(self)
-        x = validate_data(self, X, dtype=_FLOATS, reset=False, ensure_non_negative=True)
+        x = validate_data(self, X, dtype=FLOATS, reset=False, ensure_non_negative=True)
         return self._factorise(x, None, self.components_, update_h=False).w
 
     def __sklearn_tags__(self) -> Any:
@@ -201,6 +200,6 @@ def non_negative_factorization(
     model._validate_params()
     # scikit-learn words the error for an update_H that is not a boolean.
     if model._on_kernels(X) and isinstance(update_H, bool | np.bool_):
-        return model._factorise(check_array(X, dtype=_FLOATS), W, H, update_h=bool(update_H))[:3]
+        return model._factorise(check_array(X, dtype=FLOATS), W, H, update_h=bool(update_H))[:3]
     w, h, iterations = _sklearn_factorization(X, W, H, n_components, update_H=update_H, **options)
     return w, h, iterations

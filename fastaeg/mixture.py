@@ -23,10 +23,10 @@ from fastaeg.solvers.gmm import Parameters
 from fastaeg.solvers.gmm_starts import STARTS
 from fastaeg.solvers.moments import EMPTY_MASS, Moments
 from fastaeg.solvers.rows import Rows, all_finite
+from fastaeg.solvers.validation import FLOATS, checked, is_plain
 
 __all__ = ["GaussianMixture"]
 
-_FLOATS = [np.dtype(np.float64), np.dtype(np.float32)]
 # scikit-learn 1.8 gave this method an array namespace.
 _NAMESPACE = (
     {"xp": np} if "xp" in inspect.signature(mixture.GaussianMixture._check_parameters).parameters else {}
@@ -42,10 +42,6 @@ def _can_fit_online(model: Any) -> bool:
     if not _on_kernels(model):
         raise AttributeError(_UNSUPPORTED.format("partial_fit"))
     return True
-
-
-def _is_plain(X: Any) -> bool:
-    return type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.size > 0 and X.dtype in _FLOATS
 
 
 def _checked_weights(given: Any, rows: int) -> Array | None:
@@ -167,13 +163,13 @@ class GaussianMixture(mixture.GaussianMixture):  # type: ignore[misc]
         if np.isnan(X.shape).any():
             X.compute_chunk_sizes()
         like = np.zeros([min(size, least) for size in X.shape[:1]] + list(X.shape[1:]), X.dtype)
-        return X.astype(validate_data(self, like, reset=reset, dtype=_FLOATS, ensure_min_samples=least).dtype)
+        return X.astype(validate_data(self, like, reset=reset, dtype=FLOATS, ensure_min_samples=least).dtype)
 
     def _infer(self, solver: Callable[[Array, Any], Array], X: Any) -> Array:
         if not hasattr(self, "means_"):
             check_is_fitted(self, "means_")
-        if not _is_plain(X) or hasattr(self, "feature_names_in_") or X.shape[1] != np.shape(self.means_)[1]:
-            X = validate_data(self, X, reset=False, dtype=_FLOATS, ensure_all_finite=False)
+        if not is_plain(X) or hasattr(self, "feature_names_in_") or X.shape[1] != np.shape(self.means_)[1]:
+            X = validate_data(self, X, reset=False, dtype=FLOATS, ensure_all_finite=False)
         weights, means, inverse_sds = self._arrays(X)
         x, dtype = np.asarray(X), np.result_type(X, means, inverse_sds)
         result = solver(x, gmm_cache.packed(self, weights, means, inverse_sds, dtype))
@@ -225,9 +221,7 @@ class GaussianMixture(mixture.GaussianMixture):  # type: ignore[misc]
             rows: Rows = (chunked := DaskRows(x, weights))
             assert_all_finite(chunked.unsound(), estimator_name=type(self).__name__, input_name="X")
         else:
-            is_clean = _is_plain(X) and len(X) >= least and all_finite(X)
-            options = {} if is_clean else {"dtype": _FLOATS, "ensure_min_samples": least}
-            x = validate_data(self, X, reset=reset, skip_check_array=is_clean, **options)
+            x = checked(self, X, reset=reset, least_rows=least)
             rows = Rows(x, weights := _checked_weights(sample_weight, len(x)))
         return rows, float(len(x) if weights is None else weights.sum())
 

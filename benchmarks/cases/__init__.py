@@ -68,7 +68,7 @@ CASES = [
             f"{model} model",
             audio.file_to_emotion,
             (model,),
-            ("fastaeg", "decoding", "vibenet", "sonara"),
+            ("fastaeg", "decoding", "decoding with cover art", "vibenet", "sonara"),
             threads=1,
         )
         for model in ("default", "paper")

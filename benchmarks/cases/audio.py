@@ -52,9 +52,10 @@ def frame_features(seconds: float) -> dict[str, Any]:
     }
 
 
-def decode_only(path: Path) -> None:
-    """The floor of every command on files: PyAV decodes, and nothing is kept."""
-    with av.open(path) as container:
+def decode_only(path: Path, *, plainly: bool = False) -> None:
+    """The floor of every command on files: PyAV decodes, and nothing is kept. `plainly` reads cover art too."""
+    kind = "mp3" if path.suffix == ".mp3" else None
+    with av.open(path) if plainly else av.open(path, "r", kind, {"max_pixels": "1"}) as container:
         for _ in container.decode(audio=0):
             pass
 
@@ -67,6 +68,7 @@ def file_to_emotion(name: str) -> dict[str, Any]:
     ways = {
         "fastaeg": model.predict,
         "decoding": decode_only,
+        "decoding with cover art": lambda path: decode_only(path, plainly=True),
         "vibenet": lambda path: network.predict(str(path)),
         "sonara": lambda path: sonara.analyze_file(str(path), mode="playlist")["valence"],
     }

@@ -22,6 +22,8 @@ from fastaeg.errors import AudioError
 _FILE_OPTIONS = {"protocol_whitelist": "none", "max_probe_packets": "3"}
 _PIPE_OPTIONS = _FILE_OPTIONS | {"analyzeduration": "1", "max_probe_packets": "1"}
 _PIPE_BLOCK_SECONDS = 0.1
+# Opening a file would otherwise unpack its cover art.
+_NO_PICTURES = {"max_pixels": "1"}
 # PyAV 19 always reads tags this way, and has no such argument.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
 
@@ -161,8 +163,10 @@ def _open(reader: Reader, name: str) -> tuple[InputContainer, AudioStream]:
     if not reader.magic:
         raise AudioError(f"{name} is empty")
     options = _FILE_OPTIONS if reader.seekable() else _PIPE_OPTIONS
+    # Left to guess, FFmpeg tries every format on the tag's cover art, which can take longer than decoding.
+    kind = "mp3" if reader.starts_as_tagged_mp3() else None
     try:
-        container = av.open(reader, "r", container_options=options, buffer_size=BUFFER_BYTES, **_ANY_TAGS)
+        container = av.open(reader, "r", kind, _NO_PICTURES, options, buffer_size=BUFFER_BYTES, **_ANY_TAGS)
     except av.FFmpegError as error:
         reader.raise_failure()
         raise AudioError(f"{name} is not audio in a known format, or its header is damaged") from error

@@ -16,6 +16,7 @@ BUFFER_BYTES = 2**18
 _OGG_FIRST_PAGE = b"OggS\0\2" + bytes(8)  # version 0, the start-of-stream flag, position 0
 _OGG_HEADER_BYTES = 27
 _ID3V1_BYTES = 128
+_ID3V2_HEADER_BYTES = 10
 _APE_FOOTER = struct.Struct("<8s4xI4xI8x")
 
 
@@ -36,6 +37,15 @@ class Reader:
         if span is not None:
             self._unread, self._position = b"", 0
         self.raise_failure()
+
+    def starts_as_tagged_mp3(self) -> bool:
+        """Whether a file opens with an ID3v2 tag, and a frame of MPEG layer 3 directly follows that."""
+        if self._span is None or not self.magic.startswith(b"ID3"):
+            return False
+        header = self._fetch(_ID3V2_HEADER_BYTES)
+        self._position += sum(byte << 7 * place for place, byte in enumerate(reversed(header[6:])))
+        frame, self._position = int.from_bytes(self._fetch(2)), 0
+        return frame & 0xFFE6 == 0xFFE2
 
     def read(self, size: int) -> bytes:
         if self._unread:

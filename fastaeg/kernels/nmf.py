@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastaeg.arrays import Array
-from fastaeg.kernels.blocks import ROWS, SCALE, VECTORS, copy_row, product, transpose_block
+from fastaeg.kernels.blocks import ROWS, SCALE, VECTORS, product, transpose_block
 from fastaeg.kernels.buffers import aligned, lane_count, padded, per_thread, round_up
 from fastaeg.kernels.compiling import inline, kernel, stage
 from fastaeg.kernels.simd import (
@@ -65,7 +65,8 @@ def _fetch(source: Array, flipped: bool, i: int, j: int, rows: int, columns: int
             store(out, r, 0, row(line, source, i + r, j))
     else:
         for r in range(rows):
-            copy_row(source, i + r, j, columns, out, r)
+            for at in range(0, columns, lanes(source)):
+                store(out, r, at, load_first(source, i + r, j + at, columns - at))
 
 
 @inline
@@ -93,11 +94,13 @@ def _pack(held: Array, i: int, rows: int, basis: Array) -> None:
 
 
 @stage
-def _apply(basis: Array, tile: Array, j: int, end: int, rule: Rule, factor: Array, steps: Array) -> None:
-    """Update the columns from `j` on. A row of `tile` holds their numerators, denominators and old values."""
+def _apply(least: Array, tile: Array, j: int, end: int, rule: Rule, factor: Array, steps: Array) -> None:
+    """Update the columns from `j` on. A row of `tile` holds their numerators, denominators and old values.
+
+    Entries below their component's `least` become 0.
+    """
     columns = VECTORS * lanes(tile)
     for k in range(factor.shape[0]):
-        least = _FLUSH * rule.floor / max(largest(vector(basis, k, _CHUNK)), rule.tiny)
         for at in range(0, min(columns, end - j), lanes(tile)):
             old = vector(tile, k, 2 * columns + at)
             below = vector(tile, k, columns + at) + fma(old, rule.l2, rule.l1) + rule.tiny
@@ -108,7 +111,7 @@ def _apply(basis: Array, tile: Array, j: int, end: int, rule: Rule, factor: Arra
                 step = (step > rule.tiny) & exp2(log2(step) * rule.exponent)
             if len(steps):
                 store_first(steps, k, j + at, step, end - j - at)
-            store_first(factor, k, j + at, (old * step >= least) & (old * step), end - j - at)
+            store_first(factor, k, j + at, (old * step >= least[k]) & (old * step), end - j - at)
 
 
 @inline
@@ -198,8 +201,10 @@ def _update(
                 for at in range(0, 2 * side, width(sums)):
                     for k in range(0, rank, ROWS):
                         accumulate(tile, k, at, product(sums, basis, k, ratios, at, rows))
+        for k in range(rank):
+            basis[k, _CHUNK] = _FLUSH * rule.floor / max(largest(vector(basis, k, _CHUNK)), rule.tiny)
         for t in range(count):
-            _apply(basis, tiles[t], first + t * side, end, rule, out[0], out[1])
+            _apply(basis[:, _CHUNK], tiles[t], first + t * side, end, rule, out[0], out[1])
     return divergence
 
 

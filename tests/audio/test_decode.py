@@ -8,6 +8,7 @@ import av
 import numpy as np
 import pytest
 import soundfile
+from mutagen.id3 import ID3
 from scipy.io import wavfile
 
 from fastaeg.audio.decode import audio_hash
@@ -131,6 +132,17 @@ def test_limits(tmp_path, channels, rate, cause):
     soundfile.write(tmp_path / "a.wav", np.zeros((2000, channels)), rate)
     with pytest.raises(AudioError, match=rf"a\.wav.*{cause}"):
         read(tmp_path / "a.wav")
+
+
+@pytest.mark.parametrize("suffix", ["mp3", "flac", "wav"])
+def test_a_large_id3_tag_changes_nothing(tmp_path, suffix):
+    path = encode(tmp_path / f"a.{suffix}", tone())
+    plain, samples = read(path)
+    ID3().delete(path)
+    path.write_bytes(b"ID3\3\0\0\0\x10\0\0" + bytes(16 << 14) + path.read_bytes())
+    tagged, again = read(path)
+    assert tagged.hash == plain.hash
+    np.testing.assert_array_equal(again, samples)
 
 
 @pytest.mark.parametrize("suffix", [*CODECS, "ogg"])
