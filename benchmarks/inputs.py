@@ -42,8 +42,10 @@ def encode(
     layout = "mono" if len(planes) == 1 else "stereo"
     frame = av.AudioFrame.from_ndarray(planes, "fltp", layout)
     frame.sample_rate = rate
+    # With its bit reservoir, the LAME in PyAV 19 often fails at the end of a file.
+    options = {"reservoir": "0"} if codec == "libmp3lame" else {}
     with av.open(path, "w") as container:
-        stream = container.add_stream(codec, rate=rate, layout=layout, bit_rate=bit_rate)
+        stream = container.add_stream(codec, rate, options, layout=layout, bit_rate=bit_rate)
         container.mux(stream.encode(frame) + stream.encode(None))
     if repeats > 1:
         _repeat(path, repeats)

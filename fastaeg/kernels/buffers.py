@@ -26,9 +26,9 @@ def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
-def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """Return zeros that start on a cache line, so that no vector straddles two."""
-    raw = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
+def aligned(shape: tuple[int, ...], dtype: DTypeLike, make: Callable[[int, type], Array] = np.zeros) -> Array:
+    """Return zeros, or with `np.empty` anything, that start on a cache line, so that no vector straddles two."""
+    raw = make(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
     return np.ndarray(
         shape, dtype, raw.data, -ctypes.addressof(ctypes.c_char.from_buffer(raw.data)) % _CACHE_LINE
     )

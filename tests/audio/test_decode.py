@@ -4,13 +4,13 @@ import shutil
 import struct
 import zlib
 
-import av
 import numpy as np
 import pytest
 import soundfile
 from mutagen.id3 import ID3
 from scipy.io import wavfile
 
+from benchmarks import inputs
 from fastaeg.audio.decode import audio_hash
 from fastaeg.audio.source import AudioSource, load_audio
 from fastaeg.errors import AudioError
@@ -35,12 +35,7 @@ def encode(path, samples, rate=48000):
     if path.suffix == ".ogg":
         soundfile.write(path, samples, rate)
         return path
-    with av.open(str(path), "w") as file:
-        stream = file.add_stream(CODECS[path.suffix[1:]], rate=rate, layout="mono", bit_rate=96000)
-        frame = av.AudioFrame.from_ndarray(samples[np.newaxis], format="flt", layout="mono")
-        frame.sample_rate, frame.pts = rate, 0
-        file.mux(stream.encode(frame) + stream.encode(None))
-    return path
+    return inputs.encode(path, samples, rate, CODECS[path.suffix[1:]], 96000)
 
 
 def read(audio):
