@@ -79,7 +79,7 @@ def study() -> tuple[list[list[Steps]], Ratings]:
 def main() -> None:
     versions, ratings = study()
     model = EmotionModel().fit_steps([join(clip) for clip in versions], ratings)
-    valence, arousal = model.encoder_.offset
+    valence, arousal = model.offset_
     offset = f"Add {valence:.2f} to valence and {arousal:.2f} to arousal for MUSIFEAST's scale."
     model.card = CARD | {"zero": f"4Q's boundary between moods. {offset}"}
     model.save(BUNDLED / "default.npz")
