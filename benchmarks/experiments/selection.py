@@ -18,7 +18,7 @@ from fastaeg.studies.scoring import macro_recall, pearson
 from training.default import quadrants_of
 from training.paper import ratings_of
 
-_DECAY, _MEMBERS = 10.0, 2
+_MEMBERS = 2
 
 
 def predictions(clips: list[Steps], ratings: Ratings, seen: Array) -> dict[str, Array]:
@@ -28,7 +28,8 @@ def predictions(clips: list[Steps], ratings: Ratings, seen: Array) -> dict[str, 
     starts = np.cumsum([0, *(len(clip.rows) for clip in clips[:-1])])
     study = network.Study(rows, weights, starts, ratings.values, ratings.censored)
     nets = spread(
-        lambda seed: network.train(study, seen, _DECAY, np.random.default_rng(seed)), range(_MEMBERS)
+        lambda seed: network.train(study, seen, network.RESTRAINTS[0], np.random.default_rng(seed)),
+        range(_MEMBERS),
     )
     means, targets = study.clip_means(rows), ratings.clip_moments()[0]
     for kind in np.unique(ratings.censored[seen]):  # each corpus is centred on its own mean

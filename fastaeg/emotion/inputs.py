@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Protocol, Self
+from typing import Any, Protocol, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -127,9 +127,12 @@ class TableInputs:
 
 
 def column_names(table: ArrayLike) -> Sequence[str] | None:
-    """The names of a DataFrame's columns, unless they are only numbered."""
-    names = list(getattr(table, "columns", ()))
-    return None if names == list(range(len(names))) else list(map(str, names))
+    """The labels of a DataFrame's columns."""
+    return list(map(str, getattr(table, "columns", ()))) or None
+
+
+def _only_numbered(names: Sequence[str]) -> bool:
+    return list(names) == list(map(str, range(len(names))))
 
 
 def _require_once(wanted: Sequence[str], given: Sequence[str]) -> None:
@@ -146,19 +149,21 @@ def _require_once(wanted: Sequence[str], given: Sequence[str]) -> None:
 def columns_of(table: ArrayLike, names: Sequence[str] | None, wanted: Sequence[str]) -> ArrayLike:
     """Pick the `wanted` columns by name. If either side has no names, the order is what counts."""
     given = [] if names is None else list(map(str, names))
-    if not given or (list(wanted) == list(map(str, range(len(wanted)))) and not set(wanted) <= set(given)):
+    if (_only_numbered(given) or _only_numbered(wanted)) and not set(wanted) <= set(given):
         return table
     _require_once(wanted, given)
     if np.shape(table)[1:] != (len(given),):
         raise InputError(f"{len(given)} names were given for features of shape {np.shape(table)}")
     positions = {name: position for position, name in enumerate(given)}
-    return np.asarray(table)[:, [positions[name] for name in wanted]]
+    cells: Any = table.iloc if hasattr(table, "iloc") else np.asarray(table)
+    return cast(ArrayLike, cells[:, [positions[name] for name in wanted]])
 
 
 def table_steps(table: ArrayLike) -> list[Steps]:
     """Make each row of features, (clips, columns), the only step of a clip. NaN marks a missing value."""
     try:
-        rows = np.array(table, np.float64)
+        # pandas has a missing value of its own, which only it can convert.
+        rows = np.array(table.astype(np.float64) if hasattr(table, "astype") else table, np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"features must be an array of numbers: {error}") from error
     if rows.ndim != 2 or not rows.size:

@@ -59,7 +59,11 @@ class Labelling(NamedTuple):
         """Return how many groups the rarest class has, or name every class with fewer than `fewest`."""
         counts = np.array([len(set(self.groups[self.numbers == n])) for n in range(len(self.classes))])
         if rare := [f"{self.classes[n]!r} has {counts[n]}" for n in np.flatnonzero(counts < fewest)]:
-            unit = "songs" if len(set(self.groups)) == len(self.groups) else "groups of songs"
+            unit = (
+                "songs"
+                if len(set(self.groups)) == len(self.groups)
+                else "groups of songs (copies of a song form one)"
+            )
             raise InputError(f"{purpose} needs {fewest} {unit} or more in each class, but {', '.join(rare)}")
         return int(counts.min())
 

@@ -73,8 +73,8 @@ class EmotionModel:
     ) -> None:
         if n_components is not None and (not isinstance(n_components, int | np.integer) or n_components < 1):
             raise InputError(f"n_components must be a whole number, 1 or more; got {n_components!r}")
-        if not isinstance(random_state, int | np.integer | None):
-            raise InputError(f"random_state must be a whole number or None, got {random_state!r}")
+        if random_state is not None and (not isinstance(random_state, int | np.integer) or random_state < 0):
+            raise InputError(f"random_state must be None or a whole number, 0 or more; got {random_state!r}")
         if encoder not in ("learned", "paper"):
             raise InputError(f"encoder must be 'learned' or 'paper', got {encoder!r}")
         if encoder == "learned":

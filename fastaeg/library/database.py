@@ -54,7 +54,8 @@ class Database:
     """Each transaction has its own connection, so threads and processes can share one `Database`."""
 
     def __init__(self, path: str | os.PathLike[str] | None) -> None:
-        self.path = (default_path() if path is None else Path(path)).expanduser().absolute()
+        # Path.expanduser raises for a name such as ~lib.db.
+        self.path = Path(os.path.expanduser(default_path() if path is None else path)).absolute()  # noqa: PTH111
         with self.reading():
             pass
 

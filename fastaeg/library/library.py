@@ -80,6 +80,7 @@ class Library:
     def forget(self, paths: PathLike | Iterable[PathLike]) -> int:
         """Drop the files at or below `paths`, present or not, and return their number. Ratings stay."""
         roots = self._roots(paths)
+        roots += [os.path.realpath(root) for root in roots if os.path.isdir(root)]  # noqa: PTH112 - never raises
         with self._database.writing() as db:
             thetas = Thetas(db, self._key)
             known = {path for root in roots for path, _ in catalogue.records(thetas, db, root)}

@@ -14,10 +14,19 @@ from fastaeg.parallel import spread
 
 _HIDDEN, _MEMBERS = 96, 5
 _UPDATES, _BATCH, _STEPS_PER_CLIP = 1000, 64, 4
-_LEARNING_RATE, _DROPOUT = 2e-3, 0.35
-_DECAYS = (10.0, 30.0, 90.0)
+_LEARNING_RATE = 2e-3
 # How far a clip's true mean lies from its prediction, in valence and arousal.
 _NOISE_SD = np.array([0.18, 0.14])
+
+
+class Restraint(NamedTuple):
+    decay: float
+    dropout: float
+
+
+RESTRAINTS = Restraint(10.0, 0.35), Restraint(30.0, 0.35), Restraint(90.0, 0.35)
+# Dropout suits descriptors that stand in for each other. On a table of a few distinct ones it shrinks predictions.
+_WITHOUT_DROPOUT = Restraint(3.0, 0.0), Restraint(0.3, 0.0), Restraint(30.0, 0.0)
 
 
 class Study(NamedTuple):
@@ -26,6 +35,10 @@ class Study(NamedTuple):
     starts: Array  # each clip's first step
     targets: Array  # (clips, 2): a mean rating, or a quadrant's signs
     censored: Array  # (clips,): true for a quadrant
+
+    @property
+    def is_table(self) -> bool:
+        return len(self.rows) == len(self.starts)
 
     def clip_means(self, values: Array) -> Array:
         weights = self.weights[:, None]
@@ -63,10 +76,10 @@ def loss(predicted: Array, targets: Array, censored: Array) -> tuple[Array, Arra
     )
 
 
-def train(study: Study, clips: Array, decay: float, rng: np.random.Generator) -> Network:
+def train(study: Study, clips: Array, restraint: Restraint, rng: np.random.Generator) -> Network:
     """Train on `clips` by AdamW, with input dropout, drawing a few steps of each clip by their weights."""
     width, shifted, count = study.rows.shape[1], study.shifted(), min(_BATCH, 2 * len(clips))
-    draws = 1 if len(study.rows) == len(study.starts) else _STEPS_PER_CLIP
+    draws = 1 if study.is_table else _STEPS_PER_CLIP
     start = np.zeros(2) if study.censored.any() else study.targets[clips].mean(axis=0)
     values = (
         rng.normal(0, 0.5 / width**0.5, (_HIDDEN, width)),
@@ -80,7 +93,7 @@ def train(study: Study, clips: Array, decay: float, rng: np.random.Generator) ->
     reach = np.cumsum(study.weights)
     edges, size = np.append((reach - study.weights)[study.starts], reach[-1]), count * draws * width
     # Drawing fresh masks would cost as much as the rest; windows on one long mask do as well.
-    masks = (rng.random(8 * size, np.float32) > _DROPOUT) / np.float32(1 - _DROPOUT)
+    masks = (rng.random(8 * size, np.float32) > restraint.dropout) / np.float32(1 - restraint.dropout)
     for update in range(_UPDATES):
         batch, at = clips[rng.integers(len(clips), size=count)], rng.integers(7 * size)
         x = study.rows[
@@ -101,7 +114,7 @@ def train(study: Study, clips: Array, decay: float, rng: np.random.Generator) ->
         )
         rate = _LEARNING_RATE * (1 - update / _UPDATES)
         for weights in (net.hidden, net.output):
-            weights *= 1 - rate * decay
+            weights *= 1 - rate * restraint.decay
         for value, gradient, mean, square in zip(net, gradients, means, squares, strict=True):
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient * gradient + 1e-20 - square)
@@ -117,7 +130,7 @@ def _average(members: list[Network]) -> Network:
 
 
 def fit(study: Study, fold: Array, rng: np.random.Generator) -> tuple[Network, Array]:
-    """Return an ensemble, with its weight decay chosen on the clips' folds, and held-out predictions.
+    """Return an ensemble, with its restraint chosen on the clips' folds, and held-out predictions.
 
     The predictions, (clips, 2), are on the scale of each clip's own targets.
     """
@@ -126,17 +139,18 @@ def fit(study: Study, fold: Array, rng: np.random.Generator) -> tuple[Network, A
     def predictions(net: Network) -> Array:
         return np.asarray(study.clip_means(net(study.rows)) + study.shifted() * net.offset)
 
-    def held_out(job: tuple[tuple[float, int], np.random.Generator]) -> Array:
-        (decay, held), generator = job
+    def held_out(job: tuple[tuple[Restraint, int], np.random.Generator]) -> Array:
+        (restraint, held), generator = job
         return np.asarray(
-            predictions(train(study, np.flatnonzero(fold != held), decay, generator))
+            predictions(train(study, np.flatnonzero(fold != held), restraint, generator))
             * (fold == held)[:, None]
         )
 
     folds, everything = np.unique(fold).tolist(), np.arange(len(fold))
-    # Too few clips cannot choose: each is unlike the others, and the model that learns nothing would win.
-    decays = _DECAYS if len(fold) >= 30 else _DECAYS[:1]
-    trials = [(decay, held) for decay in decays for held in folds if len(folds) > 1]
+    # Too few clips cannot choose the decay: each is unlike the others, so learning nothing would win.
+    count = 1 if len(fold) < 30 else None
+    options = RESTRAINTS[:count] + (_WITHOUT_DROPOUT[:count] if study.is_table else ())
+    trials = [(restraint, held) for restraint in options for held in folds if len(folds) > 1]
     with threadpool_limits(1, "blas"):
         parts = spread(held_out, list(zip(trials, rng.spawn(len(trials)), strict=True)))
         found = [
@@ -144,6 +158,6 @@ def fit(study: Study, fold: Array, rng: np.random.Generator) -> tuple[Network, A
         ]
         best = int(np.argmin([loss(one, study.targets, study.censored)[0].sum() for one in found] or [0]))
         net = _average(
-            spread(lambda generator: train(study, everything, decays[best], generator), rng.spawn(_MEMBERS))
+            spread(lambda generator: train(study, everything, options[best], generator), rng.spawn(_MEMBERS))
         )
     return net, found[best] if found else predictions(net)

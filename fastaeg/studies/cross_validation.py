@@ -75,7 +75,8 @@ def split(ratings: Ratings, folds: int) -> Array:
     units = ratings.n_clips if ratings.groups is None else len(set(ratings.groups))
     if not isinstance(folds, int | np.integer) or not 2 <= folds <= units:
         what = "clips" if ratings.groups is None else "groups"
-        raise InputError(f"folds must be from 2 to the number of {what}, {units}; got {folds!r}")
+        note = "" if ratings.groups is None else ". Copies of a clip form one group"
+        raise InputError(f"folds must be from 2 to the number of {what}, {units}; got {folds!r}{note}")
     if (unrated := np.bincount(ratings.clip_index, minlength=ratings.n_clips) == 0).any():
         raise InputError(f"clip {ratings.clips[unrated.argmax()]!r} has no rating to score")
     return fold_numbers(ratings, folds)

@@ -81,7 +81,9 @@ class _Study:
             return None
         texts = [t for c in self._tables for t in (c.texts(role) if role in c.roles else [""] * len(c.rows))]
         first: dict[str, str] = {}
-        spellings = {text: first.setdefault(plain_spelling(text), text) for text in dict.fromkeys(texts)}
+        # Listeners 007 and 7 may be two people, whereas joining two groups can do no harm.
+        spell = fold if role == "listener" else plain_spelling
+        spellings = {text: first.setdefault(spell(text), text) for text in dict.fromkeys(texts)}
         return tuple(map(spellings.__getitem__, texts))
 
     def per_clip(self, role: str) -> tuple[str, ...] | None:

@@ -231,3 +231,18 @@ def test_a_card_takes_numpy_values(tmp_path):
 def test_ordinary_mistakes_are_named(call, cause):
     with pytest.raises(fastaeg.FastaegError, match=cause):
         call()
+
+
+def test_a_few_telling_features_are_not_shrunk(rng):
+    features = rng.uniform(-1, 1, (150, 2))
+    model = fastaeg.EmotionModel().fit_features(features, 0.8 * features + rng.normal(0, 0.03, (150, 2)))
+    found = [(emotion.valence, emotion.arousal) for emotion in model.predict_features(features)]
+    np.testing.assert_allclose(found, 0.8 * features, atol=0.08)
+
+
+def test_numbered_and_nullable_columns(rng):
+    table = pd.DataFrame(rng.standard_normal((20, 2))).astype("Float64")
+    table.iloc[3, 0] = pd.NA
+    model = fastaeg.EmotionModel(4, encoder="paper").fit_features(table[[1, 0]], rng.uniform(-1, 1, (20, 2)))
+    expected = model.predict_features(table[[1, 0]].to_numpy(float, na_value=np.nan))
+    assert [emotion.valence for emotion in model.predict_features(table)] == [e.valence for e in expected]

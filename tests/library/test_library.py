@@ -74,3 +74,4 @@ def test_wrong_kinds_of_argument_are_named(library):
 def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     assert Library("~/music.db").path == tmp_path / "music.db"
+    assert Library("~no-such-user.db").path.name == "~no-such-user.db"

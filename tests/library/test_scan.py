@@ -242,3 +242,11 @@ def test_a_drive_pulled_out_during_a_scan_leaves_no_failures(library, music):
 def test_a_mistyped_folder_is_an_error(library, tmp_path):
     with pytest.raises(InputError, match="does not exist"):
         library.scan(tmp_path / "nowhere")
+
+
+def test_forgetting_a_link_covers_both_spellings(library, music):
+    library.scan(music)
+    music.symlink_to(disk := music.rename(music.with_name("disk")))
+    library.scan(disk)
+    library.forget(music)
+    assert library.tracks() == []

@@ -93,8 +93,8 @@ def test_copies_of_a_clip_share_a_fold(rng):
     assert abs(report.predictions["svr"].means - noise.repeat(4, 0)).mean() > 0.3
 
 
-def test_clips_that_agree_only_in_whole_numbers_are_not_copies(rng):
+def test_clips_that_agree_only_in_coarse_features_are_not_copies(rng):
     report = fastaeg.cross_validate(
-        None, rng.uniform(-1, 1, (12, 2)), features=np.eye(2).repeat(6, 0), folds=4
+        None, rng.uniform(-1, 1, (12, 2)), features=np.eye(2).repeat(6, 0) - 0.5, folds=4
     )
     assert np.bincount(report.folds).tolist() == [3, 3, 3, 3]

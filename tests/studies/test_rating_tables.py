@@ -174,3 +174,8 @@ def test_musifeast_and_4q(data):
 def test_a_group_is_the_same_however_its_number_is_written(tmp_path):
     (tmp_path / "r.csv").write_text("clip,valence,arousal,artist\na,0,0,1\nb,0,0,1.0\nc,0,0,1.5\n")
     assert read_ratings(tmp_path / "r.csv", group="artist").groups == ("1", "1", "1.5")
+
+
+def test_listeners_with_other_digits_stay_apart(tmp_path):
+    (tmp_path / "r.csv").write_text("clip,valence,arousal,listener\na,0,0,007\na,0,0,7\n")
+    assert read_ratings(tmp_path / "r.csv").listeners == ("007", "7")
