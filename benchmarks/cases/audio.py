@@ -54,8 +54,11 @@ def frame_features(seconds: float) -> dict[str, Any]:
 
 def decode_only(path: Path, *, plainly: bool = False) -> None:
     """The floor of every command on files: PyAV decodes, and nothing is kept. `plainly` reads cover art too."""
-    kind = "mp3" if path.suffix == ".mp3" else None
-    with av.open(path) if plainly else av.open(path, "r", kind, {"max_pixels": "1"}) as container:
+    kind, options = (
+        "mp3" if path.suffix == ".mp3" else None,
+        ({"max_pixels": "1"}, {"max_probe_packets": "3"}),
+    )
+    with av.open(path) if plainly else av.open(path, "r", kind, *options) as container:
         for _ in container.decode(audio=0):
             pass
 

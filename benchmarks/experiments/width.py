@@ -253,7 +253,8 @@ def main() -> None:
                     on_audio(size, Path(name), single), on_arrays(size, double), on_studies(size, Path(name))
                 ):
                     if not size:
-                        work.call()  # compiles
+                        for compiles in filter(None, (work.call, work.rival)):
+                            compiles()
                     ours = best(work.call)
                     cell = f"{ours * 1e3:,.{2 if ours < 0.01 else 0}f} ms; {ours / best(work.floor):.1f}x"
                     cell += f"; {work.rival_name} {best(work.rival) / ours:.1f}x" if work.rival else ""

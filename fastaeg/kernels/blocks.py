@@ -73,7 +73,8 @@ def load_rows(x: Array, start: int, rows: int, out: Array) -> None:
     else:
         for d in range(x.shape[1]):
             copy_row(x.T, d, start, rows, out, d)
-            prefetch(x, start + 2 * rows, d)
+            for i in range(0, rows, 64 // x.itemsize):
+                prefetch(x, start + 2 * rows + i, d)
 
 
 @inline
@@ -84,6 +85,12 @@ def gather_row(x: Array, i: int, out: Array, at: int) -> None:
     else:
         for d in range(x.shape[1]):
             out[at, d] = x[i, d]
+
+
+@inline
+def ask_for_row(x: Array, i: int) -> None:
+    for d in range(0, x.shape[1], 64 // x.itemsize if x.strides[1] == x.itemsize else 1):
+        prefetch(x, i, d)
 
 
 @inline

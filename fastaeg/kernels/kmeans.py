@@ -7,7 +7,7 @@ the data's mean.
 import numpy as np
 
 from fastaeg.arrays import Array
-from fastaeg.kernels.blocks import ROWS, VECTORS, best_two, gather_row, load_rows, product
+from fastaeg.kernels.blocks import ROWS, VECTORS, ask_for_row, best_two, gather_row, load_rows, product
 from fastaeg.kernels.buffers import aligned, lane_count, padded, round_up
 from fastaeg.kernels.compiling import inline, kernel, scalar_kernel, stage
 from fastaeg.kernels.simd import (
@@ -17,7 +17,6 @@ from fastaeg.kernels.simd import (
     lanes,
     load_first,
     lowest_bit,
-    prefetch,
     row,
     set_lanes,
     store,
@@ -87,7 +86,11 @@ def _squared_distance(x: Array, i: int, centres: Array, k: int) -> float:
 @kernel
 def _accept_seed(x: Array, seeds: Array, k: int, nearer: Array, closest: Array, one: Array) -> None:
     for tile in range(nearer.shape[0]):
-        remaining = nearer[tile, k]
+        ahead = min(tile + 4, nearer.shape[0] - 1)
+        coming, remaining = nearer[ahead, k], nearer[tile, k]
+        while coming:
+            ask_for_row(x, ahead * VECTORS * lanes(x) + lowest_bit(coming))
+            coming &= coming - 1
         while remaining:
             i = tile * VECTORS * lanes(x) + lowest_bit(remaining)
             gather_row(x, i, one, 0)
@@ -123,8 +126,7 @@ def _assign(x: Array, centres: Centres, drift: Array, margin: Array, labels: Arr
         rows = min(width(line), count - start)
         for i in range(rows):
             gather_row(x, doubtful[start + i], gathered, i)
-            for d in range(0, x.shape[1], 2 * lanes(x)):
-                prefetch(x, doubtful[min(start + i + rows, count - 1)], d)
+            ask_for_row(x, doubtful[min(start + i + rows, count - 1)])
         norm = _nearness(gathered, 0, width(line), centres, block, nearness)
         best, second, index = best_two(line, nearness, centres[3])
         store(results, 0, 0, sqrt(maximum(norm - second, 0.0)) - sqrt(maximum(norm - best, 0.0)))
