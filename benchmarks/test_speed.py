@@ -12,9 +12,9 @@ import fastaeg
 from benchmarks.case import Case, Run
 from benchmarks.cases import CASES
 
-_SECONDS_EACH = 0.5
+_SECONDS_EACH = 0.2
 # Contenders take turns, so that a slow spell of the machine does not fall on one of them alone.
-_TURNS = 3
+_TURNS = 6
 
 os.environ["RAYON_NUM_THREADS"] = "1"  # sonara, which is only ever timed on one thread
 _slow = set()
@@ -51,5 +51,5 @@ def test_speed(benchmark, case, contender):
             call()
         rounds = 1 if is_warm else int(_SECONDS_EACH / (time.perf_counter() - start))
         benchmark.pedantic(call, rounds=min(max(rounds, 1), 1000))
-    if benchmark.stats["min"] > 2:
+    if benchmark.stats["min"] > 3:
         _slow.add((case, contender))

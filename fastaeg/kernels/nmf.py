@@ -18,6 +18,7 @@ from fastaeg.kernels.simd import (
     fill,
     lanes,
     largest,
+    load,
     load_first,
     prefetch,
     row,
@@ -70,15 +71,17 @@ def _fetch(source: Array, flipped: bool, i: int, j: int, rows: int, columns: int
 
 
 @inline
-def _ask_for(source: Array, flipped: bool, i: int, j: int, part: int) -> None:
-    """Prefetch one of `_CHUNK` equal parts of a block. Asking for it all at once would stall."""
+def _ask_for(source: Array, flipped: bool, i: int, j: int, r: int) -> None:
+    """Prefetch the share of a block that goes with its rows from `r` on. Asking for it all at once would stall."""
     columns, line = VECTORS * lanes(source), 64 // source.itemsize
-    for ahead in range(0, columns, line):
-        if flipped:
-            at = part * columns + ahead
-            prefetch(source, j + at // _CHUNK, i + at % _CHUNK)
-        else:
-            prefetch(source, i + part, j + ahead)
+    if flipped:
+        for c in range(max(_TALL * columns // _CHUNK, 1)):
+            for ahead in range(0, _CHUNK, line):
+                prefetch(source, j + r * columns // _CHUNK + c, i + ahead)
+    else:
+        for s in range(_TALL):
+            for ahead in range(0, columns, line):
+                prefetch(source, i + r + s, j + ahead)
 
 
 @inline
@@ -179,22 +182,21 @@ def _update(
                     _mark_zeros(bounds, i, j, rows, columns, data)
                 next_i, next_j = (i, j + side) if t + 1 < count else (i + _CHUNK, first)
                 for r in range(0, rows, _TALL):
-                    store(ratios, r, 0, product(zeros(x, _TALL, VECTORS), basis.T, r, tile, 2 * side, rank))
-                    for s in range(r, r + _TALL):  # here, so that the divisions overlap the next product
-                        model, given = row(line, ratios, s, 0), row(line, data, s, 0)
-                        _ask_for(x, flipped, next_i, next_j, s)
-                        if rest is not None:
-                            model += row(line, rests, s, 0)
-                            _ask_for(rest, flipped, next_i, next_j, s)
-                        model, value = maximum(model, floor), maximum(given, least) * unit
-                        if len(bounds):
-                            value = maximum(value, minimum(model, maximum(0.0 - given, least) * unit))
-                        reciprocal = 1.0 / model
-                        ratio = value * reciprocal
-                        store(ratios, s, 0, ratio * reciprocal)
-                        store(ratios, s, side, reciprocal)
-                        if costed:
-                            store(data, s, 0, ratio)
+                    _ask_for(x, flipped, next_i, next_j, r)
+                    model = product(zeros(x, _TALL, VECTORS), basis.T, r, tile, 2 * side, rank)
+                    if rest is not None:
+                        _ask_for(rest, flipped, next_i, next_j, r)
+                        model += load(model, rests, r, 0)
+                    model, given = maximum(model, floor), load(model, data, r, 0)
+                    value = maximum(given, least) * unit
+                    if len(bounds):
+                        value = maximum(value, minimum(model, maximum(0.0 - given, least) * unit))
+                    reciprocal = 1.0 / model
+                    ratio = value * reciprocal
+                    store(ratios, r, 0, ratio * reciprocal)
+                    store(ratios, r, side, reciprocal)
+                    if costed:
+                        store(data, r, 0, ratio)
                 if costed:
                     divergence += _divergence(data, rows, columns)
                 sums = zeros(x, ROWS, _WIDE)
