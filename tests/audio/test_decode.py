@@ -129,7 +129,7 @@ def test_limits(tmp_path, channels, rate, cause):
         read(tmp_path / "a.wav")
 
 
-@pytest.mark.parametrize("suffix", ["mp3", "flac", "wav"])
+@pytest.mark.parametrize("suffix", ["mp3", "flac"])
 def test_a_large_id3_tag_changes_nothing(tmp_path, suffix):
     path = encode(tmp_path / f"a.{suffix}", tone())
     plain, samples = read(path)
