@@ -126,7 +126,7 @@ def test_scattered_zeros_do_not_wreck_the_rest_of_the_model(rng, accelerate):
     assert abs(fitted - counts).mean() < abs(counts.mean() - counts).mean()
 
 
-@pytest.mark.parametrize("accelerate", [False, True])
+@both_ways
 def test_subnormal_data_and_zeros_in_the_start(rng, accelerate):
     x, w, h = problem(rng, 10, 2, 2)
     x[0, 0], w[3], h[1] = 1e-323, 0, 0

@@ -4,11 +4,19 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from fastaeg.errors import InputError
+
 AUDIO_SUFFIXES = frozenset({
     ".aac", ".ac3", ".aif", ".aifc", ".aiff", ".alac", ".ape", ".au", ".caf", ".dff", ".dsf", ".flac",
     ".m4a", ".m4b", ".mka", ".mp2", ".mp3", ".mp4", ".mpc", ".oga", ".ogg", ".opus", ".rf64", ".spx",
     ".tak", ".tta", ".w64", ".wav", ".wave", ".weba", ".webm", ".wma", ".wv",
 })  # fmt: skip
+
+
+def refuse_empty(path: str | os.PathLike[str]) -> None:
+    """pathlib would take an empty path, such as an unset variable gives, for the current folder."""
+    if not os.fspath(path):
+        raise InputError("a path is empty; write . for the current folder")
 
 
 def find_audio(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
@@ -20,6 +28,7 @@ def find_audio(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
     """
     entered: set[str] = set()
     for path in paths:
+        refuse_empty(path)
         if os.path.isdir(path):  # noqa: PTH112 - unlike Path.is_dir, this never raises
             yield from _walk(Path(path), entered)
         else:

@@ -76,9 +76,10 @@ def evaluate(
         annotation_prior=prior,
         random_state=seed,
     )
-    ratings = read_ratings(tables, scale=limits, columns=options.parse_columns(columns), group=group)
+    named = options.parse_columns(columns)
+    ratings = read_ratings(tables, scale=limits, columns=named, group=group)
     split(ratings, folds)
-    found = study.gather(model, ratings, audio, features, background, options.parse_columns(columns), report)
+    found = study.gather(model, ratings, audio, features, background, named, report)
     result = validate_steps(
         model,
         found.clips,

@@ -123,8 +123,6 @@ def audio_names(paths: list[str]) -> list[str]:
         raise InputError(f"{STDIN} is given twice, but a pipe can be read only once")
     if STDIN in paths and sys.stdin is None:
         raise InputError(f"{STDIN} reads the standard input, which is closed")
-    if "" in paths:
-        raise InputError("a path is empty; write . for the current folder")
     names = [name for path in paths for name in ([path] if path == STDIN else map(str, find_audio([path])))]
     if not names:
         raise InputError(f"there are no audio files in {', '.join(paths)}")

@@ -24,7 +24,7 @@ def read_listener_table(
             columns.named["clip"] = [hashes]
         # A table of hashes was written by fastaeg, so its scale is in no doubt.
         read = ratings_in([columns], scale or (-1.0, 1.0), hashes)
-    if not read.are_individual:
+    if not read.individual.all():
         raise TableError(f"{table} holds quadrants or means of many ratings, not a listener's own ratings")
     own = DEFAULT_LISTENER if listener is None else listener
     names = [name or own for name in read.listeners or [own] * len(read.values)]

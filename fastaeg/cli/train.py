@@ -60,12 +60,9 @@ def train(
             annotation_prior=prior,
             random_state=seed,
         )
-        ratings = read_ratings(
-            tables, scale=options.parse_scale(scale), columns=options.parse_columns(columns), group=group
-        )
-        found = study.gather(
-            model, ratings, audio, features, background, options.parse_columns(columns), report
-        )
+        limits, named = options.parse_scale(scale), options.parse_columns(columns)
+        ratings = read_ratings(tables, scale=limits, columns=named, group=group)
+        found = study.gather(model, ratings, audio, features, background, named, report)
         if found.feature_names is None:
             model.fit_steps(found.clips, found.ratings, found.background)
         else:

@@ -74,7 +74,7 @@ def fit_prior(theta: Array, ratings: Ratings, components: Array) -> ListenerPrio
     if ratings.listeners is None:
         return prior
     names, who = number_names(ratings.listeners)
-    single = np.flatnonzero((ratings.counts == 1) & ~ratings.censored & ~ratings.sds.any(axis=1))
+    single = np.flatnonzero(ratings.individual)
     single = single[np.argsort(who[single], kind="stable")]
     each = np.split(single, np.searchsorted(who[single], np.arange(1, len(names))))
     known = [

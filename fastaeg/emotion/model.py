@@ -234,7 +234,7 @@ class EmotionModel:
         """
         sources = sources_of(audios, sample_rate)
         own, encoder = as_ratings(ratings, None, len(sources), "audios"), self._encoder()
-        if not own.are_individual:
+        if not own.individual.all():
             raise InputError("personalize needs a listener's own ratings, not quadrants or means of many")
         thetas = require_all(sources, attempt_each(partial(theta_of, encoder), sources, encoder.warm_up))
         rows = np.reshape(thetas, (len(sources), encoder.n_components))[own.clip_index]

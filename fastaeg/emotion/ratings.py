@@ -166,8 +166,9 @@ class Ratings:
         return len(self.clips)
 
     @property
-    def are_individual(self) -> bool:
-        return not (self.censored.any() or self.sds.any() or (self.counts != 1).any())
+    def individual(self) -> Array:
+        """(n,) true where a row is one listener's own rating."""
+        return np.asarray((self.counts == 1) & ~self.censored & ~self.sds.any(axis=1))
 
     def take_rows(self, rows: ArrayLike) -> "Ratings":
         """The rows picked by a mask or by indices. The clip list stays, so some clips may have no row."""

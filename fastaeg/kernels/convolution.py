@@ -49,6 +49,16 @@ def layer(weight: Array, bias: Array, dilation: tuple[int, int] = (1, 1)) -> Lay
 
 
 @inline
+def _copy_edge(x: Array, at: int, first: int, positions: int, edge: Array) -> None:
+    """Copy the rows of `x` from `at`, which is position `first`, with zeros for those outside its frame."""
+    inputs = x.shape[1]
+    for r in range(edge.shape[0]):
+        for c in range(0, inputs, lanes(x)):
+            count = inputs - c if 0 <= first + r < positions else 0
+            store_first(edge, r, c, load_first(x, at + r, c, count), inputs - c)
+
+
+@inline
 def _frame(like: Tile, x: Array, t: int, layer: Layer, least: float, scratch: Tile, out: Array) -> None:
     """Fill frame `t`. `x` is (frames * positions, inputs), and `scratch[0]` is as tall as the tile."""
     (weights, bias, taps, dilation, outputs), (edge, block) = layer, scratch
@@ -64,10 +74,7 @@ def _frame(like: Tile, x: Array, t: int, layer: Layer, least: float, scratch: Ti
                     first = p + (along - taps[1] // 2) * dilation[1]
                     rows, at = x, source * positions + first
                     if not 0 <= first <= positions - height:
-                        for r in range(height):
-                            for c in range(0, inputs, side):
-                                count = inputs - c if 0 <= first + r < positions else 0
-                                store_first(edge, r, c, load_first(x, at + r, c, count), inputs - c)
+                        _copy_edge(x, at, first, positions, edge)
                         rows, at = edge, 0
                     sums = product(sums, rows, at, weights[group, across * taps[1] + along], 0, inputs)
             sums = maximum(sums, least)

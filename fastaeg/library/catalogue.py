@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from fastaeg.errors import InputError
+from fastaeg.audio.files import refuse_empty
 from fastaeg.library.analysis import Reading, Stamp
 from fastaeg.library.thetas import EncoderKey, Thetas
 
@@ -35,8 +35,7 @@ class Record(NamedTuple):
 
 def canonical(db: sqlite3.Connection, path: str | os.PathLike[str]) -> str:
     """One spelling for a path: without links to folders, unless a scan came to its files through them."""
-    if not os.fspath(path):
-        raise InputError("a path is empty; write . for the current folder")
+    refuse_empty(path)
     given, whole = Path(path), os.path.isdir(path)  # noqa: PTH112 - never raises
     real = os.path.realpath(given) if whole else str(Path(os.path.realpath(given.parent), given.name))
     linked = os.path.abspath(given)  # noqa: PTH100 - resolve() would follow the links
