@@ -147,9 +147,9 @@ def _require_once(wanted: Sequence[str], given: Sequence[str]) -> None:
 
 
 def columns_of(table: ArrayLike, names: Sequence[str] | None, wanted: Sequence[str]) -> ArrayLike:
-    """Pick the `wanted` columns by name. If either side has no names, the order is what counts."""
-    given = [] if names is None else list(map(str, names))
-    if (_only_numbered(given) or _only_numbered(wanted)) and not set(wanted) <= set(given):
+    """Pick the `wanted` columns by `names`. Without them, by a DataFrame's labels or else by position."""
+    given = list(map(str, column_names(table) or () if names is None else names))
+    if names is None and (_only_numbered(given) or _only_numbered(wanted)) and not set(wanted) <= set(given):
         return table
     _require_once(wanted, given)
     if np.shape(table)[1:] != (len(given),):

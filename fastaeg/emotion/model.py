@@ -126,9 +126,9 @@ class EmotionModel:
     def predict_features(self, features: ArrayLike, names: Sequence[str] | None = None) -> list[Emotion]:
         """Return the emotion of each row of features, for a model from `fit_features`.
 
-        If the model's columns and these both have names, as a DataFrame's do, they are matched by name.
+        Columns are matched by `names` if given, and by a DataFrame's labels if both sides have names.
         """
-        table = columns_of(features, column_names(features) if names is None else names, self.feature_names())
+        table = columns_of(features, names, self.feature_names())
         return [self.emotion_of(theta) for theta in self.theta_of_steps(table_steps(table))]
 
     def feature_names(self) -> tuple[str, ...]:

@@ -246,3 +246,10 @@ def test_numbered_and_nullable_columns(rng):
     model = fastaeg.EmotionModel(4, encoder="paper").fit_features(table[[1, 0]], rng.uniform(-1, 1, (20, 2)))
     expected = model.predict_features(table[[1, 0]].to_numpy(float, na_value=np.nan))
     assert [emotion.valence for emotion in model.predict_features(table)] == [e.valence for e in expected]
+
+
+def test_given_names_are_never_matched_by_position(rng):
+    features = rng.standard_normal((20, 2))
+    model = fastaeg.EmotionModel(4, encoder="paper").fit_features(features, rng.uniform(-1, 1, (20, 2)))
+    with pytest.raises(InputError, match="no column '0'"):
+        model.predict_features(features, ["1", "2"])

@@ -25,7 +25,7 @@ def pytest_collection_modifyitems(items):
         for name, reason in DIFFERENCES.items():
             if item.name.startswith(name):
                 item.add_marker(pytest.mark.xfail(reason=reason, strict=True))
-        if "float32" in item.name and ("full" in item.name or "tied" in item.name):
+        if item.name == "test_fitted_precision_covariance_concistency[float32-tied]":
             reason = "scikit-learn's own code runs, and on some CPUs misses its own float32 tolerance."
             item.add_marker(pytest.mark.xfail(reason=reason, strict=False))
 
