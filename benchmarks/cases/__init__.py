@@ -49,6 +49,7 @@ CASES = [
         )
         for rank in (16, 32, 64)
     ),
+    Case("subnormal", "rank 32", nmf.late_iteration, (32,), ("late", "early")),
     *(Case("accelerate", f"rank {rank}", nmf.accelerated, (rank,)) for rank in (16, 32, 64)),
     *(
         Case("plane", f"{build.__name__.replace('_', ' ')}, K = {k}", build, (k,), TWIN)

@@ -14,6 +14,7 @@ from benchmarks.corpora import four_q
 from fastaeg.arrays import Array
 from fastaeg.decomposition import NMF
 from fastaeg.reference import nmf as twin
+from fastaeg.solvers.nmf import factorise
 
 _ITERATIONS = 40
 
@@ -56,6 +57,16 @@ def iteration(rank: int) -> dict[str, Any]:
         "torchnmf": Run(
             lambda: TorchNMF(W=h.T.clone(), H=w.clone()).fit(x, 0, -np.inf, _ITERATIONS), _ITERATIONS
         ),
+    }
+
+
+def late_iteration(rank: int) -> dict[str, Any]:
+    """Iterations from a fit of 1,000, whose dying entries could be subnormal, beside those from the start."""
+    x, *start = problem(rank)
+    starts = {"late": _fit(NMF, rank, 1000, accelerate=True), "early": start}
+    return {
+        when: Run(lambda w=w, h=h: factorise(x, w, h, max_iter=_ITERATIONS), _ITERATIONS)
+        for when, (w, h) in starts.items()
     }
 
 
