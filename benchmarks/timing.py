@@ -22,7 +22,7 @@ def time_tables(
         report = Path(folder) / "times.json"
         command = ["pytest", "-q", "benchmarks/test_speed.py", "-k", chosen, f"--benchmark-json={report}"]
         subprocess.run(
-            [sys.executable, "-m", *command, "--benchmark-quiet"],
+            [sys.executable, "-m", *command, "--benchmark-quiet", "-o", "faulthandler_timeout=0"],
             check=True,
             cwd=results.ROOT,
             env=os.environ | environment,

@@ -46,15 +46,25 @@ def on_cluster(address: str | None) -> Iterator[None]:
             yield
 
 
-def _connect(address: str) -> Any:
+@contextmanager
+def _connect(address: str) -> Iterator[Any]:
     try:
         distributed = import_module("distributed")
     except ImportError as error:
         raise MissingExtraError("A cluster", "dask") from error
+    # Made in two steps so that it can be closed if it fails to connect. Left to the garbage collector,
+    # that can deadlock with the start of another client.
+    client = distributed.Client.__new__(distributed.Client)
     try:
-        return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
-        raise ClusterError(f"cannot reach a Dask scheduler at {address!r}: {error}") from error
+        try:
+            client.__init__(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError) as error:
+            raise ClusterError(f"cannot reach a Dask scheduler at {address!r}: {error}") from error
+        yield client
+    finally:
+        if client.status != "newly-created":
+            client.close()
+            client._loop_runner.stop()  # one that closed itself has left its thread running
 
 
 def _check_versions(client: Any) -> None:

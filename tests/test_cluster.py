@@ -1,10 +1,12 @@
 """On a scheduler and two worker processes that these tests start on the loopback interface."""
 
+import gc
 import os
 import shutil
 import signal
 import socket
 import sys
+import threading
 
 import dask
 import dask.array as da
@@ -202,6 +204,25 @@ def test_another_version_on_a_worker_is_refused(client, address):
         client.run(pretend, fastaeg.__version__)
 
 
+@pytest.fixture
+def leaves_no_client():
+    """One that is left open is closed by the garbage collector, which can deadlock the next one's start."""
+
+    def running():
+        clients = [
+            one for one in gc.get_objects() if issubclass(type(one), Client) and one.status != "closed"
+        ]
+        return {*clients, *(thread for thread in threading.enumerate() if thread.name == "IO loop")}
+
+    before = running()
+    gc.disable()
+    yield
+    left = running() - before
+    gc.enable()
+    assert not left
+
+
+@pytest.mark.usefixtures("leaves_no_client")
 def test_an_unreachable_scheduler_is_named(music, run, monkeypatch, tmp_path):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
     with socket.socket() as closed:
@@ -212,6 +233,7 @@ def test_an_unreachable_scheduler_is_named(music, run, monkeypatch, tmp_path):
     assert not (tmp_path / "a.db").exists()
 
 
+@pytest.mark.usefixtures("leaves_no_client")
 @pytest.mark.parametrize("wrong", ["", "127.0.0.1", "nonsense://127.0.0.1"])
 def test_a_malformed_address_is_named(wrong):
     with pytest.raises(ClusterError, match=f"cannot reach a Dask scheduler at '{wrong}'"), on_cluster(wrong):
@@ -224,6 +246,7 @@ def test_a_cluster_without_workers_is_given_up(music, monkeypatch):
         list(remotely(empty.scheduler_address, str, [music / "00.wav"]))
 
 
+@pytest.mark.usefixtures("leaves_no_client")
 def test_a_lost_scheduler_ends_the_work(music, monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1.0)
 
