@@ -103,6 +103,8 @@ def _variances(blocks: Array) -> Array:
 class DescriptorAnalysis:
     """An `Analysis` whose steps are windows. Its state is only ever replaced, so a shallow copy is a fork."""
 
+    highest_hz: float = _OCTAVE_HZ[-1]
+
     def __init__(self) -> None:
         self._framer = Framer(BLOCK, BLOCK)
         self._last_sound = -1  # the number of the last block that was not silent

@@ -89,6 +89,8 @@ def feature_columns(features: str) -> slice:
 class FrameAnalysis:
     """An `Analysis` whose steps are 50 ms frames, every 25 ms, that have four neighbours on each side."""
 
+    highest_hz = ANALYSIS_RATE / 2
+
     def __init__(self) -> None:
         self._framer = Framer(_STEP_LENGTH, HOP_LENGTH)
 

@@ -1,6 +1,7 @@
 """Blocks of any size and layout to one channel at one rate. No sample depends on where blocks are cut."""
 
 import math
+from typing import Any
 
 import numpy as np
 import soxr
@@ -11,6 +12,16 @@ from fastaeg.audio.samples import as_rate, as_samples
 
 # Channels cancel when their sum keeps less than this share of their energy: a correlation of -0.9 in stereo.
 _CANCELLED = 0.1
+# Up to this share of its output's rate, `Halver` is right to 1e-5.
+_HALVED_BAND = 0.37
+
+
+def _converter(rate_in: int, rate_out: int, highest_hz: float) -> Any:
+    if rate_in == 2 * rate_out and highest_hz <= _HALVED_BAND * rate_out:
+        from fastaeg.audio.halving import Halver  # loading audio needs no Numba
+
+        return Halver()
+    return soxr.ResampleStream(rate_in, rate_out, 1) if rate_in != rate_out else None
 
 
 class MonoResampler:
@@ -18,16 +29,17 @@ class MonoResampler:
 
     Where channels cancel, as in stereo with one side inverted, the opposed ones are inverted before the
     average. That is judged in fixed windows of about 0.1 s, so up to one window waits for the next block.
+    With `highest_hz`, what lies above that frequency may come out wrong.
     """
 
-    def __init__(self, rate_in: int, rate_out: int) -> None:
+    def __init__(self, rate_in: int, rate_out: int, highest_hz: float = math.inf) -> None:
         self.rate_in = as_rate(rate_in, "the audio")
         rate_out = as_rate(rate_out, "the output")
         self.inverted_seconds = 0.0
         self._window = 2 ** round(math.log2(self.rate_in / 10))
         self._waiting: Array = np.empty((0, 1), np.float32)
         self._signs: Array | None = None
-        self._soxr = soxr.ResampleStream(self.rate_in, rate_out, 1) if self.rate_in != rate_out else None
+        self._converter = _converter(self.rate_in, rate_out, highest_hz)
 
     def push(self, block: ArrayLike) -> Array:
         """Take a block shaped (n,) or (n, channels), and return the float32 samples that are ready."""
@@ -52,14 +64,14 @@ class MonoResampler:
     def flush(self) -> Array:
         """End the stream, and return its last samples. A later `push` starts a new stream."""
         tail = self._resample(self._mix_waiting(), last=True)
-        if self._soxr is not None:
-            self._soxr.clear()
+        if self._converter is not None:
+            self._converter.clear()
         return tail
 
     def _resample(self, mono: Array, last: bool = False) -> Array:
-        if self._soxr is None:
+        if self._converter is None:
             return mono
-        return np.ascontiguousarray(self._soxr.resample_chunk(mono, last=last))
+        return np.ascontiguousarray(self._converter.resample_chunk(mono, last=last))
 
     def _mix_waiting(self) -> Array:
         mono = self._mix(self._waiting, len(self._waiting))

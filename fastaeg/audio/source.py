@@ -4,6 +4,7 @@ Audio has 1 to 64 channels and a rate from 1 kHz to 768 kHz. Anything beyond tha
 """
 
 import io
+import math
 import os
 import warnings
 from collections.abc import Iterator
@@ -86,11 +87,14 @@ class AudioSource:
                 self.seconds = start + count / rate
                 yield as_samples(block, self.name), rate
 
-    def mono(self, rate: int | None = None) -> Iterator[Array]:
-        """Yield the channel mean as C-contiguous float32 blocks, at `rate` or else the first block's."""
+    def mono(self, rate: int | None = None, highest_hz: float = math.inf) -> Iterator[Array]:
+        """Yield the channel mean as C-contiguous float32 blocks, at `rate` or else the first block's.
+
+        `highest_hz` is that of `MonoResampler`.
+        """
         inverted = 0.0
         for rate_in, run in groupby(self.blocks(), key=lambda block: block[1]):
-            resampler = MonoResampler(rate_in, self.rate if rate is None else rate)
+            resampler = MonoResampler(rate_in, self.rate if rate is None else rate, highest_hz)
             for samples, _ in run:
                 if len(ready := resampler.push_samples(samples)):
                     yield ready

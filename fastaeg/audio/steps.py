@@ -39,6 +39,8 @@ def join(parts: Iterable[Steps]) -> Steps:
 class Analysis(Protocol):
     """Turns mono float32 samples at `ANALYSIS_RATE` into steps. The blocks' sizes do not matter."""
 
+    highest_hz: float  # it reads nothing above
+
     def push(self, samples: Array) -> Steps:
         """Return the steps that these samples complete, in order of time."""
 
@@ -49,5 +51,5 @@ class Analysis(Protocol):
 def analyse(source: AudioSource, start: Callable[[], Analysis]) -> Iterator[Steps]:
     """Yield the steps of a whole source, block by block."""
     analysis = start()
-    yield from map(analysis.push, source.mono(ANALYSIS_RATE))
+    yield from map(analysis.push, source.mono(ANALYSIS_RATE, analysis.highest_hz))
     yield analysis.ending(np.empty(0, np.float32))

@@ -23,7 +23,7 @@ def warmup(
     from fastaeg.emotion.retrieval import search
     from fastaeg.kernels.cache import cache_folder
 
-    report, rate = Reporter(quiet), 22050
+    report, rate = Reporter(quiet), 44100
     noises = np.random.default_rng(0).normal(0, 0.1, (4, 2 * rate))
     for model in (load_model(), load_model("paper")):
         theta = model.theta(noises[0], sample_rate=rate)

@@ -74,7 +74,7 @@ class Encoder:
 def warm_up(start: Callable[[], Analysis]) -> Steps:
     """Load or compile what analysing a file needs, and return the steps of some noise."""
     import_module("fastaeg.audio.decode")
-    return start().ending(np.sin(np.arange(8192, dtype=np.float32) ** 2))
+    return join(analyse(AudioSource(np.sin(np.arange(16384, dtype=np.float32) ** 2), 44100), start))
 
 
 class Tally(NamedTuple):

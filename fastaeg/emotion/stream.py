@@ -30,7 +30,8 @@ class Stream:
     ) -> None:
         self._encoder, self._emotion_of = encoder, emotion_of
         self._window = None if window is None else check_span_length(window, "window")
-        self._resampler, self._analysis = LiveResampler(sample_rate, ANALYSIS_RATE), encoder.start()
+        self._analysis = encoder.start()
+        self._resampler = LiveResampler(sample_rate, ANALYSIS_RATE, self._analysis.highest_hz)
         self._samples, self._total, self._sound = 0, np.zeros(encoder.n_components), 0.0
         self._recent = self._analysis.push(np.empty(0, np.float32))
 

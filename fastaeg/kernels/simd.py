@@ -94,6 +94,18 @@ def row(_: Any, like: Any, array: Any, i: Any, j: Any) -> Any:
 
 
 @operation
+def every_second(_: Any, array: Any, i: Any, j: Any) -> Any:
+    """One vector of the values at columns j, j + 2... Two whole vectors are read."""
+    tile, pair = TileType(array.dtype), TileType(array.dtype, 1, 2)
+
+    def body(emit: Emitter, *args: Any) -> Any:
+        low, high = _read(emit, array, *args)
+        return emit.pack([emit.shuffle(low, high, list(range(0, 2 * tile.lanes, 2)))])
+
+    return _coded(tile(array, _INDEX, _INDEX), pair, body)
+
+
+@operation
 def column(_: Any, like: Any, array: Any, i: Any, j: Any) -> Any:
     """One column of a 2-D `array`, as tall as `like`, each value filling a vector. Any strides will do."""
     tile = TileType(array.dtype, like.rows, 1)
