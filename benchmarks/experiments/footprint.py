@@ -84,6 +84,7 @@ def main() -> None:
         ("default", 44100, True, None),
         ("default", 48000, False, 10),
         ("paper", 48000, False, None),
+        ("paper", 48000, False, 45),
     ]
     with tempfile.TemporaryDirectory() as folder:
         tables = {"latency": [latency(*stream) for stream in streams], "start-up": start_up(Path(folder))}

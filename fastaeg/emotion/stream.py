@@ -1,5 +1,6 @@
 """The emotion of live audio."""
 
+from collections import deque
 from collections.abc import Callable
 
 import numpy as np
@@ -9,9 +10,12 @@ from fastaeg.arrays import Array
 from fastaeg.audio.framing import ANALYSIS_RATE
 from fastaeg.audio.live import LiveResampler
 from fastaeg.audio.samples import as_samples
-from fastaeg.audio.steps import join
+from fastaeg.audio.steps import Steps, join
 from fastaeg.emotion.encoder import Encoder, Tally, check_span_length
 from fastaeg.emotion.result import Emotion
+
+# Steps are encoded once they hold this much sound. A window's edge is encoded again at each reading.
+_PART_SECONDS = 1.0
 
 
 class Stream:
@@ -33,7 +37,9 @@ class Stream:
         self._analysis = encoder.start()
         self._resampler = LiveResampler(sample_rate, ANALYSIS_RATE, self._analysis.highest_hz)
         self._samples, self._total, self._sound = 0, np.zeros(encoder.n_components), 0.0
-        self._recent = self._analysis.push(np.empty(0, np.float32))
+        # The total leaves out the newest steps, and the oldest, which the window's start has reached.
+        self._newest = self._oldest = self._analysis.push(np.empty(0, np.float32))
+        self._parts: deque[tuple[float, Steps, Array]] = deque()  # a window's total, by start in seconds
 
     @property
     def seconds(self) -> float:
@@ -44,25 +50,40 @@ class Stream:
         """Take the next samples, shaped (samples,) or (samples, channels). A refused block changes nothing."""
         samples = as_samples(block, "the audio block")
         self._samples += len(samples)
-        if self._window is None and len(self._recent.times):
-            # One push late, so that no push bears both a window's analysis and its theta.
-            self._total += self._encoder.total(self._recent)
-            self._sound += self._recent.weights.sum()
-            self._recent = self._recent.take(slice(0))
+        if self._newest.weights.sum() >= _PART_SECONDS:
+            self._encode_newest()  # one push late, so that none bears both a window's analysis and its theta
         ready = self._resampler.push_samples(samples)
         if len(ready) and len((steps := self._analysis.push(ready)).times):
-            self._recent = join([self._recent, steps.audible()])
-            if self._window is not None:
-                self._recent = self._recent.take(
-                    self._recent.times + self._recent.weights / 2 > self.seconds - self._window
-                )
+            self._newest = self._unforgotten(self._newest, steps.audible())
+        while self._parts and self._parts[0][0] < self._start:
+            self._release_oldest()
 
     def emotion(self) -> Emotion:
         """Return the emotion so far, or of the window. Silence, or under 1 s of audio, raises `AudioError`."""
-        steps, start = join([self._recent, self._analysis.ending(self._resampler.peek()).audible()]), 0.0
-        if self._window is not None:
-            start = max(self.seconds - self._window, 0.0)
-            steps = steps.within(start, np.inf)
+        ending = self._analysis.ending(self._resampler.peek()).audible()
+        steps = join([self._oldest, self._newest, ending]).within(self._start, np.inf)
         total = self._total + self._encoder.total(steps) if len(steps.times) else self._total
-        tally = Tally(start, self.seconds, total, self._sound + steps.weights.sum())
+        tally = Tally(self._start, self.seconds, total, self._sound + steps.weights.sum())
         return self._emotion_of(tally.theta("the stream"))
+
+    @property
+    def _start(self) -> float:
+        return 0.0 if self._window is None else max(self.seconds - self._window, 0.0)
+
+    def _unforgotten(self, *parts: Steps) -> Steps:
+        steps = join(parts)
+        return steps.take(steps.times + steps.weights / 2 > self._start)
+
+    def _encode_newest(self) -> None:
+        steps, total = self._newest, self._encoder.total(self._newest)
+        self._total, self._sound = self._total + total, self._sound + steps.weights.sum()
+        self._newest = steps.take(slice(0))
+        if self._window is not None:
+            self._parts.append((steps.times[0] - steps.weights[0] / 2, steps, total))
+
+    def _release_oldest(self) -> None:
+        _, steps, total = self._parts.popleft()
+        self._oldest = self._unforgotten(self._oldest, steps)
+        # Rounding must leave neither a negative weight, nor sound in a silent window.
+        self._total = np.maximum(self._total - total, 0) if self._parts else np.zeros_like(total)
+        self._sound = self._sound - steps.weights.sum() if self._parts else 0.0

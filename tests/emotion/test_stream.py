@@ -5,6 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastaeg
+from fastaeg.audio.source import AudioSource
+from fastaeg.audio.steps import analyse, join
 from fastaeg.errors import AudioError, ShortAudioError, SilentAudioError
 
 
@@ -50,6 +52,35 @@ def test_a_window_forgets(model, examples):
     live.push(np.zeros(13 * 22050))
     with pytest.raises(SilentAudioError):
         live.emotion()
+
+
+@pytest.mark.parametrize(("window", "size"), [(1, 700), (3.3, 5000), (9, 2205), (9, 300_000)])
+def test_a_window_weighs_each_step_by_its_overlap(model, examples, window, size):
+    calm, anger = (
+        fastaeg.load_audio(examples / f"{mood}.ogg", sample_rate=22050)[0] for mood in ("calm", "anger")
+    )
+    samples = np.concatenate([calm[:150_000], np.zeros(70_000, np.float32), anger[:200_000], calm[:100_000]])
+    live, encoder, done = model.stream(22050, window=window), model.encoder_, 0
+    for end in (60_000, 140_000, 300_000, 415_000, len(samples)):
+        for start in range(done, end, size):
+            live.push(samples[start : min(start + size, end)])
+        steps = join(analyse(AudioSource(samples[:end], 22050), encoder.start))
+        total, done = encoder.total(steps.within(end / 22050 - window, np.inf)), end
+        assert_allclose(numbers(live.emotion()), numbers(model.emotion_of(total / total.sum())), atol=1e-6)
+
+
+def test_reading_a_long_window_encodes_only_its_ends(model, rng, monkeypatch):
+    live, seconds, total = model.stream(22050, window=60), [], model.encoder_.total
+    for _ in range(280):
+        live.push(rng.normal(0, 0.1, 5500))
+
+    def counting(steps):
+        seconds.append(steps.weights.sum())
+        return total(steps)
+
+    monkeypatch.setattr(model.encoder_, "total", counting)
+    live.emotion()
+    assert 0 < sum(seconds) < 10
 
 
 def test_a_refused_block_changes_nothing(model, rng):
