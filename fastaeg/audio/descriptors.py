@@ -19,7 +19,7 @@ from fastaeg.kernels.block_features import BLOCK, HISTORY, LONG_BINS, LONG_SIZE,
 from fastaeg.kernels.buffers import padded
 from fastaeg.kernels.descriptors import COLUMNS as COLUMNS
 from fastaeg.kernels.spectral import bank
-from fastaeg.parallel import row_blocks, spread
+from fastaeg.parallel import spread
 
 # Stored in model files. Raise it whenever a descriptor's definition changes.
 FEATURE_VERSION = 1
@@ -27,7 +27,8 @@ FEATURE_VERSION = 1
 _WINDOW, _HOP, _PAUSE, _LONG_PAUSE = descriptors.BLOCKS, 48, 43, 430  # in blocks
 WINDOW_LENGTH, HOP_LENGTH = _WINDOW * BLOCK, _HOP * BLOCK
 _BLOCK_SECONDS = BLOCK / ANALYSIS_RATE
-_BLOCK_COST = 100_000
+# Blocks for each thread to take. With the four frames of history that each part repeats, they fill whole vectors.
+_PART = 76
 _OCTAVE_HZ = [30, 200, 400, 800, 1600, 3200, 5500, 8000]
 # Krumhansl and Kessler's major and minor key profiles, then the two triads.
 _TEMPLATES = [
@@ -149,10 +150,10 @@ class DescriptorAnalysis:
         features = np.zeros((held + len(numbers), block_features.COLUMNS), np.float32)
         features[:held] = self._features
 
-        def extract(at: slice) -> None:
-            block_features.block_features(signal[at.start * BLOCK :], _block_tables(), features[held:][at])
+        def extract(at: int) -> None:
+            block_features.block_features(signal[at * BLOCK :], _block_tables(), features[held + at :][:_PART])
 
-        spread(extract, row_blocks(len(numbers), _BLOCK_COST))
+        spread(extract, range(0, len(numbers), _PART))
         self._history, self._last_sound = signal[-HISTORY:].copy(), int(numbers[-1])
         self._uncovered, parts = np.concatenate([self._uncovered, numbers]), [_NO_STEPS]
         while (end := self._next + _WINDOW) <= len(features):
