@@ -151,7 +151,9 @@ class DescriptorAnalysis:
         features[:held] = self._features
 
         def extract(at: int) -> None:
-            block_features.block_features(signal[at * BLOCK :], _block_tables(), features[held + at :][:_PART])
+            block_features.block_features(
+                signal[at * BLOCK :], _block_tables(), features[held + at :][:_PART]
+            )
 
         spread(extract, range(0, len(numbers), _PART))
         self._history, self._last_sound = signal[-HISTORY:].copy(), int(numbers[-1])

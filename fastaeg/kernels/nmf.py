@@ -56,8 +56,8 @@ class Rule(NamedTuple):
 
 
 @stage
-def _fetch(source: Array, flipped: bool, i: int, j: int, rows: int, columns: int, out: Array) -> None:
-    """Copy a block of `source`, or of its transpose."""
+def _fetch(source: Array, flipped: bool, i: int, j: int, rows: int, columns: int, out: Array) -> Array:
+    """Copy a block of `source`, or of its transpose, to `out` and return that."""
     line = zeros(source, 1, VECTORS)
     if flipped:
         transpose_block(source, j, i, columns, rows, out, 0)
@@ -68,6 +68,7 @@ def _fetch(source: Array, flipped: bool, i: int, j: int, rows: int, columns: int
         for r in range(rows):
             for at in range(0, columns, lanes(source)):
                 store(out, r, at, load_first(source, i + r, j + at, columns - at))
+    return out
 
 
 @inline
@@ -152,19 +153,37 @@ def _divergence(ratios: Array, rows: int, columns: int) -> float:
     return whole
 
 
+@inline
+def _set_ratios(model: Tile, given: Tile, rule: Rule, marked: bool, r: int, ratios: Array) -> Tile:
+    """Write x / V**2 and 1 / V side by side from row `r` on, and return x / V. Zeros may be `marked`."""
+    floor, unit = fill(model, rule.floor), fill(model, rule.unit)
+    least = floor / unit  # applied first, so that no subnormal value is multiplied
+    model, value = maximum(model, floor), maximum(given, least) * unit
+    if marked:
+        value = maximum(value, minimum(model, maximum(0.0 - given, least) * unit))
+    reciprocal = 1.0 / model
+    ratio = value * reciprocal
+    store(ratios, r, 0, ratio * reciprocal)
+    store(ratios, r, width(model), reciprocal)
+    return ratio
+
+
+@inline
+def _add_products(basis: Array, ratios: Array, rows: int, rank: int, tile: Array) -> None:
+    sums = zeros(ratios, ROWS, _WIDE)
+    for at in range(0, 2 * VECTORS * lanes(ratios), width(sums)):
+        for k in range(0, rank, ROWS):
+            accumulate(tile, k, at, product(sums, basis, k, ratios, at, rows))
+
+
 @kernel
 def _update(
     x: Array, rest: Array | None, how: Tile, factors: Tile, rule: Rule, scratch: Tile, out: Tile
 ) -> float:
-    (flipped, begin, end, costed), (held, free, bounds), (blocks, ratios, basis, tiles) = (
-        how,
-        factors,
-        scratch,
-    )
-    data, rests, line, rank = blocks[0], blocks[1], zeros(x, 1, VECTORS), free.shape[0]
-    side, n, divergence = width(line), held.shape[1], 0.0
-    floor, unit = fill(line, rule.floor), fill(line, rule.unit)
-    least = floor / unit  # applied first, so that no subnormal value is multiplied
+    flipped, begin, end, costed = how
+    (held, free, bounds), (blocks, ratios, basis, tiles) = factors, scratch
+    copy, side, marked, divergence = blocks[0], VECTORS * lanes(x), len(bounds) > 0, 0.0
+    rank, n = held.shape
     for first in range(begin, end, _GROUP * side):
         count = min(_GROUP, (end - first + side - 1) // side)
         for i in range(0, n, _CHUNK):
@@ -175,11 +194,14 @@ def _update(
                 columns = min(side, end - j)
                 if not i:
                     _start_tile(free, j, columns, tile)
-                _fetch(x, flipped, i, j, rows, columns, data)
+                in_place = rows == _CHUNK and columns == side and not (flipped or marked)
+                data = x[i:, j:] if in_place else _fetch(x, flipped, i, j, rows, columns, copy)
                 if rest is not None:
-                    _fetch(rest, flipped, i, j, rows, columns, rests)
-                if len(bounds):
-                    _mark_zeros(bounds, i, j, rows, columns, data)
+                    rests = (
+                        rest[i:, j:] if in_place else _fetch(rest, flipped, i, j, rows, columns, blocks[1])
+                    )
+                if marked:
+                    _mark_zeros(bounds, i, j, rows, columns, copy)
                 next_i, next_j = (i, j + side) if t + 1 < count else (i + _CHUNK, first)
                 for r in range(0, rows, _TALL):
                     _ask_for(x, flipped, next_i, next_j, r)
@@ -187,22 +209,12 @@ def _update(
                     if rest is not None:
                         _ask_for(rest, flipped, next_i, next_j, r)
                         model += load(model, rests, r, 0)
-                    model, given = maximum(model, floor), load(model, data, r, 0)
-                    value = maximum(given, least) * unit
-                    if len(bounds):
-                        value = maximum(value, minimum(model, maximum(0.0 - given, least) * unit))
-                    reciprocal = 1.0 / model
-                    ratio = value * reciprocal
-                    store(ratios, r, 0, ratio * reciprocal)
-                    store(ratios, r, side, reciprocal)
+                    ratio = _set_ratios(model, load(model, data, r, 0), rule, marked, r, ratios)
                     if costed:
-                        store(data, r, 0, ratio)
+                        store(copy, r, 0, ratio)
                 if costed:
-                    divergence += _divergence(data, rows, columns)
-                sums = zeros(x, ROWS, _WIDE)
-                for at in range(0, 2 * side, width(sums)):
-                    for k in range(0, rank, ROWS):
-                        accumulate(tile, k, at, product(sums, basis, k, ratios, at, rows))
+                    divergence += _divergence(copy, rows, columns)
+                _add_products(basis, ratios, rows, rank, tile)
         for k in range(rank):
             basis[k, _CHUNK] = _FLUSH * rule.floor / max(largest(vector(basis, k, _CHUNK)), rule.tiny)
         for t in range(count):
