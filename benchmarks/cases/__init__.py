@@ -79,7 +79,7 @@ CASES = [
         Case("classify", f"three minutes, {system}", classifier.whole, (180, system), ("fastaeg",))
         for system in ("fusion", "mixture")
     ),
-    Case("folder", "40 clips", audio.folder, (40,), ("two threads", "one thread")),
+    *(Case("folder", f"{n} clips", audio.folder, (n,), ("two threads", "one thread")) for n in (40, 120)),
     Case("variances", "three minutes, 44.1 kHz", separation.nmf_stage, (180,), ("fastaeg", "NumPy")),
     *(
         Case(

@@ -1,4 +1,4 @@
-"""A quick way to half the sample rate, for readers that do not need the top of the band."""
+"""A quick way to halve the sample rate, for readers that do not need the top of the band."""
 
 import numpy as np
 

@@ -65,7 +65,7 @@ def test_audio_is_analysed_once(examples, monkeypatch):
     from fastaeg.audio.source import AudioSource
 
     passes, mono = [], AudioSource.mono
-    monkeypatch.setattr(AudioSource, "mono", lambda self, rate: passes.append(self.name) or mono(self, rate))
+    monkeypatch.setattr(AudioSource, "mono", lambda self, *how: passes.append(self.name) or mono(self, *how))
     paths = sorted(examples.glob("*.ogg"))
     report = fastaeg.cross_validate(
         paths, np.eye(4, 2), folds=4, model=fastaeg.EmotionModel(4, encoder="paper")
