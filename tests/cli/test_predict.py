@@ -111,9 +111,9 @@ def test_a_pipe_gets_rows_before_it_ends(examples):
     samples, rate = fastaeg.load_audio(examples / "happy.ogg", sample_rate=16000)
     soundfile.write(wav := io.BytesIO(), np.tile(samples, 2), rate, format="wav")
     command = [sys.executable, "-m", "fastaeg", "predict", "-", "--every", "2", "--format", "jsonl"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    # `communicate` would miss any row that `readline` had buffered.
+    with subprocess.Popen(command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdin.write(wav.getvalue()[: 16 * rate])
-        process.stdin.flush()
         first = json.loads(process.stdout.readline())
         rest = rows_of(process.communicate(wav.getvalue()[16 * rate :])[0])
     assert [(row["start"], row["status"]) for row in (first, *rest)] == [
