@@ -124,17 +124,18 @@ def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
     """Return `[function(item) for item in items]`, with idle threads helping the caller."""
     if len(items) < 2 or (helpers := min(_available_threads(), len(items)) - 1) == 0:
         return list(map(function, items))
+    # A cancelled helper stays in a busy pool's queue, so it may reach the work only through these two.
     results: dict[int, Result] = {}
-    waiting = deque(enumerate(items))
+    waiting = deque((index, function, item) for index, item in enumerate(items))
 
     def drain() -> None:
         try:
             while True:
                 try:
-                    index, item = waiting.popleft()
+                    index, job, item = waiting.popleft()
                 except IndexError:
                     return
-                results[index] = function(item)
+                results[index] = job(item)
         finally:
             waiting.clear()
 
@@ -143,7 +144,7 @@ def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
     for future in futures:
         if not future.cancel():
             future.result()
-    return [results[index] for index in range(len(items))]
+    return [results.pop(index) for index in range(len(items))]
 
 
 def allow_forking() -> None:

@@ -2,8 +2,10 @@ import multiprocessing
 import os
 import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import fastaeg
@@ -37,6 +39,17 @@ def test_results_keep_their_order_when_calls_nest():
 def test_threads_really_run_together():
     barrier = threading.Barrier(3, timeout=30)
     assert sorted(parallel.spread(lambda _: barrier.wait(), range(3))) == [0, 1, 2]
+
+
+def test_a_busy_pool_keeps_nothing_of_finished_work():
+    free, data = threading.Event(), np.zeros(4)
+    for _ in range(3):
+        parallel._executor().submit(free.wait)
+    references = [weakref.ref(one) for one in (data, *parallel.spread(data.repeat, [1, 2]))]
+    del data
+    alive = [reference() is not None for reference in references]
+    free.set()
+    assert alive == [False] * 3
 
 
 def test_an_error_in_any_block_reaches_the_caller():
