@@ -23,13 +23,13 @@ def warmup(
     from fastaeg.emotion.retrieval import search
     from fastaeg.kernels.cache import cache_folder
 
-    report, rate = Reporter(quiet), 44100
-    noises = np.random.default_rng(0).normal(0, 0.1, (4, 2 * rate))
+    report, rate = Reporter(quiet), 22050
     for model in (load_model(), load_model("paper")):
-        theta = model.theta(noises[0], sample_rate=rate)
+        theta = model.encoder_.warm_up()
         personal = model.adapted(theta, [[0, 0]])
         search(theta[None].astype(np.float32), personal.aeg_, personal.emotion_of(theta))
     if everything:
+        noises = np.random.default_rng(0).normal(0, 0.1, (4, 2 * rate))
         for audio in (noises[0], noises[:2].T):
             separate(audio, sample_rate=rate)
         clip_features(noises[0], sample_rate=rate)

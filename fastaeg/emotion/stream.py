@@ -60,7 +60,7 @@ class Stream:
 
     def emotion(self) -> Emotion:
         """Return the emotion so far, or of the window. Silence, or under 1 s of audio, raises `AudioError`."""
-        ending = self._analysis.ending(self._resampler.peek()).audible()
+        ending = self._analysis.ending(self._resampler.peek())
         steps = join([self._oldest, self._newest, ending]).within(self._start, np.inf)
         total = self._total + self._encoder.total(steps) if len(steps.times) else self._total
         tally = Tally(self._start, self.seconds, total, self._sound + steps.weights.sum())

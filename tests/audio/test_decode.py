@@ -4,6 +4,7 @@ import shutil
 import struct
 import zlib
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -129,8 +130,10 @@ def test_limits(tmp_path, channels, rate, cause):
         read(tmp_path / "a.wav")
 
 
-@pytest.mark.parametrize("suffix", ["mp3", "flac"])
+@pytest.mark.parametrize("suffix", ["mp3", "flac", "wav"])
 def test_a_large_id3_tag_changes_nothing(tmp_path, suffix):
+    if suffix == "wav" and av.__version__.startswith("18."):
+        pytest.skip("PyAV 18 refuses a WAV behind a large tag")
     path = encode(tmp_path / f"a.{suffix}", tone())
     plain, samples = read(path)
     ID3().delete(path)

@@ -29,7 +29,7 @@ def test_the_band_that_is_asked_for_is_true(highest_hz, length):
     for hz in np.linspace(20, highest_hz, 12):
         # The second tone would fold onto the first.
         found = mix([tone(hz) + tone(22050 - hz)], 44100, 22050, highest_hz)
-        np.testing.assert_allclose(found[300:-300], tone(hz, 2)[300:-300], atol=1e-5 if hz < 8200 else 1e-3)
+        np.testing.assert_allclose(found[300:-300], tone(hz, 2)[300:-300], atol=1e-5)
 
 
 @pytest.mark.parametrize("highest_hz", [8000, np.inf])
